@@ -1,0 +1,1 @@
+"""The `oxycline` command."""

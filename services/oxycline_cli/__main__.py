@@ -1,0 +1,3 @@
+from oxycline_cli.main import main
+
+main()

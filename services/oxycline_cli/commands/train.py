@@ -1,0 +1,86 @@
+"""`train` and `predict`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from oxycline.errors import UserError
+from oxycline.tasks import TASKS
+from oxycline_cli.inputs import Files, say, takes_files
+
+app = Typer()
+
+BundleFolder = Annotated[Path, Argument(metavar="DIR", help="A bundle written by `train`.", show_default=False)]
+THREADS = min(4, os.cpu_count() or 1)
+
+
+@app.command()
+@takes_files
+def train(
+    task: Annotated[str, Argument(help=", ".join(TASKS), show_default=False)],
+    files: Files,
+    out: Annotated[Path, Option(help="The folder to write the bundle to.", show_default=False)],
+    recipe: Annotated[str, Option(help="default, or paper for the published method.")] = "default",
+    seed: Annotated[int, Option(min=0)] = 0,
+    option: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A recipe's option.")] = None,
+) -> None:
+    """Train, calibrate and write a bundle."""
+    import yaml
+
+    from oxycline import features, tasks
+    from oxycline.models.bundle import check_target
+    from oxycline.training import train as training
+    from oxycline_cli.progress import progress
+
+    chosen = tasks.get(task)
+    check_target(out)
+    try:
+        options = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in option or [])}
+    except yaml.YAMLError as error:
+        raise UserError(f"--set: {error}") from error
+    record = features.of_record(chosen, files.read())
+    with progress(f"Training {task}") as advance:
+        bundle = training.train(chosen, record, recipe, {"seed": seed, **options}, advance=advance)
+    bundle.write(out)
+    manifest = bundle.manifest
+    say(f"Wrote {manifest.version} to {out}.")
+    say(
+        f"On the end of the record, kept aside, its error was {manifest.scores['model']:.2f} times the best baseline's."
+    )
+    if not manifest.beats_baselines:
+        say(f"So {chosen.baseline} will be served in its place, unless you pass --unproven to `predict`.")
+
+
+@app.command()
+@takes_files
+def predict(
+    bundle: BundleFolder,
+    files: Files,
+    unproven: Annotated[bool, Option("--unproven", help="Use the model even if it lost to a baseline.")] = False,
+) -> None:
+    """Print a bundle's predictions for files."""
+    import numpy as np
+
+    from oxycline import features, variables
+    from oxycline.messages.predictions import Estimates
+    from oxycline.models.predictor import Predictor
+    from oxycline_cli.output import print_csv
+
+    def table(estimates: Estimates) -> dict[str, np.ndarray]:
+        columns = dict(estimates.columns)
+        codes, status = columns["variable"], columns.pop("status")
+        return {
+            "site": np.full(len(codes), estimates.site, object),
+            **columns,
+            "variable": variables.NAMES[codes],
+            "unit": variables.UNITS[codes],
+            "model": np.full(len(codes), estimates.model, object),
+            "status": status,
+            **estimates.extra,
+        }
+
+    predictor = Predictor.load(bundle, THREADS, unproven=unproven)
+    if not print_csv(map(table, predictor.predict(features.of_record(predictor.task, files.read())))):
+        raise UserError(f"nothing to predict: {predictor.task.name} needs {predictor.task.needs}")

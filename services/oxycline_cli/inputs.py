@@ -1,0 +1,77 @@
+"""The files that commands take, and the options that go with them."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from typer import Argument, Option
+
+from oxycline.errors import UserError
+
+if TYPE_CHECKING:
+    from oxycline.readings import Readings
+
+_PANEL = "For what a file does not state"
+_PROBLEMS_SHOWN = 10
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Its fields become a command's arguments: see `takes_files`."""
+
+    paths: Annotated[list[Path], Argument(metavar="FILE...", show_default=False)]
+    site: Annotated[str | None, Option(help="The site's name.", rich_help_panel=_PANEL)] = None
+    timezone: Annotated[str | None, Option(help="Such as UTC or Europe/Oslo.", rich_help_panel=_PANEL)] = None
+    lat: Annotated[float | None, Option(help="Degrees north.", min=-90, max=90, rich_help_panel=_PANEL)] = None
+    lon: Annotated[float | None, Option(help="Degrees east.", min=-180, max=360, rich_help_panel=_PANEL)] = None
+    depth: Annotated[float | None, Option(help="The sensor's nominal depth, m.", min=0, rich_help_panel=_PANEL)] = None
+
+    def read(self) -> list["Readings"]:
+        """What is left out of a file is reported on standard error."""
+        from oxycline.readers.base import Hints
+        from oxycline.readers.files import read_file
+
+        try:
+            zone = ZoneInfo(self.timezone) if self.timezone else None
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise UserError(f"--timezone {self.timezone} is not a zone; try UTC, Europe/Oslo or Etc/GMT+5") from None
+        hints = Hints(site=self.site, timezone=zone, latitude=self.lat, longitude=self.lon, depth=self.depth)
+        blocks = []
+        for path in self.paths:
+            parsed = read_file(path, hints)
+            remarks = parsed.notes + [f"line {line}: {reason}" for line, reason in parsed.problems[:_PROBLEMS_SHOWN]]
+            if len(parsed.problems) > _PROBLEMS_SHOWN:
+                remarks.append(f"and {len(parsed.problems) - _PROBLEMS_SHOWN} more left out")
+            if parsed.ignored:
+                remarks.append(f"ignored the columns {', '.join(parsed.ignored)}")
+            for remark in remarks:
+                say(f"{path}: {remark}")
+            if not any(len(block.rows) for block in parsed.blocks):
+                raise UserError(f"{path}: no readings found")
+            blocks += parsed.blocks
+        return blocks
+
+
+def takes_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `files: Files` parameter by the fields of `Files`, which Typer cannot do itself."""
+    shared = inspect.signature(Files).parameters
+    own = inspect.signature(command).parameters.values()
+    parameters = [p for mine in own for p in (shared.values() if mine.name == "files" else [mine])]
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        files = Files(**{name: given.pop(name) for name in shared})
+        command(files=files, **given)
+
+    wrapper.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper

@@ -1,0 +1,1 @@
+"""The feature service: quality flags and model inputs, from each site's readings."""

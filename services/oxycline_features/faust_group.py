@@ -1,0 +1,181 @@
+"""A consumer group on Faust, with its state in a RocksDB table.
+
+Faust owns the group, the table, its recovery and its standbys. We keep the order of writes: events are only
+acknowledged by `commit`, since Faust's own acknowledgement loses records when processing raises.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import faust
+from faust.types import TP, EventT
+
+from oxycline.bus.base import BATCH_BYTES, Incoming, take_batch, weight
+from oxycline.bus.kafka import KafkaTransport
+from oxycline.bus.kafka_client import client_options, text_key
+from oxycline.bus.lease import lease
+from oxycline.bus.topics import MAX_MESSAGE_BYTES
+from oxycline.errors import Fenced
+from oxycline.settings.transport import Kafka
+
+
+def _credentials(kafka: Kafka) -> Any:
+    context = kafka.ssl_context()
+    if kafka.password is None:
+        return context and faust.SSLCredentials(context)
+    password = kafka.password.get_secret_value()
+    return faust.SASLCredentials(
+        username=kafka.username, password=password, ssl_context=context, mechanism=kafka.sasl_mechanism
+    )
+
+
+def _app(kafka: Kafka, name: str, partitions: int, folder: Path) -> faust.App:
+    return faust.App(
+        name,
+        loop=asyncio.get_running_loop(),
+        broker=[f"kafka://{server}" for server in client_options(kafka)["bootstrap_servers"]],
+        broker_credentials=_credentials(kafka),
+        broker_session_timeout=kafka.session_timeout_s,
+        broker_heartbeat_interval=min(3, kafka.session_timeout_s / 4),
+        broker_request_timeout=130,  # Faust wants it above the session timeout
+        broker_commit_interval=1.0,
+        store="rocksdb://",
+        datadir=folder,
+        key_serializer="raw",
+        value_serializer="raw",
+        topic_partitions=partitions,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        consumer_max_fetch_size=BATCH_BYTES // 2,
+        producer_max_request_size=MAX_MESSAGE_BYTES,
+        stream_buffer_maxsize=128,
+        stream_recovery_delay=0,
+        web_enabled=False,
+    )
+
+
+class _TableView(Mapping[str, bytes]):
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def __getitem__(self, key: str) -> bytes:
+        return self._table.data[key.encode()]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(text_key, self._table.data)
+
+    def __len__(self) -> int:
+        return len(self._table.data)
+
+
+class FaustSubscription:
+    def __init__(
+        self, transport: KafkaTransport, app: faust.App, group: str, topics: Sequence[str], check: Callable[[], None]
+    ) -> None:
+        self._transport, self._app, self._group, self._check_lease = transport, app, group, check
+        options = {"write_buffer_size": 2**22, "block_cache_size": 2**22, "block_cache_compressed_size": 2**20}
+        self._table = app.Table("state", key_type=bytes, value_type=bytes, options=options, recovery_buffer_size=200)
+        self.state: Mapping[str, bytes] = _TableView(self._table)
+        self._events: deque[EventT[bytes]] = deque()
+        self._waiting: deque[Incoming] = deque()
+        self._batch: list[Incoming] = []
+        self._bytes = 0
+        self._arrived, self._room = asyncio.Event(), asyncio.Event()
+        self._reached: dict[TP, int] = {}
+
+        @app.agent(app.topic(*(transport.prefix + topic for topic in topics)), name=group)
+        async def collect(stream: faust.Stream[bytes]) -> None:
+            async for event in stream.noack().events():
+                await self._collect(event)
+
+    async def _collect(self, event: EventT[bytes]) -> None:
+        raw = event.message
+        topic, timestamp = raw.topic.removeprefix(self._transport.prefix), round(raw.timestamp * 1000) * 1000
+        message = Incoming(topic, text_key(raw.key), raw.value, raw.partition, raw.offset, timestamp)
+        self._events.append(event)
+        self._waiting.append(message)
+        self._bytes += weight(message)
+        self._arrived.set()
+        while self._bytes > BATCH_BYTES:
+            self._room.clear()
+            await self._room.wait()
+
+    @property
+    def assigned(self) -> bool:
+        tables: Any = self._app.tables
+        return tables.recovery.completed.is_set() and not self._app.rebalancing
+
+    async def poll(self, timeout: float) -> list[Incoming]:
+        self.check()
+        if not self._waiting:
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._arrived.wait()
+        self._batch = take_batch(self._waiting)
+        self._bytes -= sum(map(weight, self._batch))
+        self._room.set()
+        if self._batch:
+            self.check()
+        return self._batch
+
+    def check(self) -> None:
+        self._check_lease()
+        if self._app.crashed or self._app.should_stop:
+            raise Fenced(f"Faust stopped: {self._app.crash_reason!r}")
+
+    async def save(self, changes: Mapping[str, bytes]) -> None:
+        """Assigning to a Faust table would not wait for the changelog, so we write that first, then the store."""
+        written = await self._transport.send_state(self._group, changes, {m.key: m.partition for m in self._batch})
+        entries = [
+            SimpleNamespace(
+                tp=TP(at.topic, at.partition), partition=at.partition, offset=at.offset, key=key.encode(), value=value
+            )
+            for at, (key, value) in zip(written, changes.items(), strict=True)
+        ]
+        self._table.apply_changelog_batch([SimpleNamespace(message=entry) for entry in entries])  # type: ignore[misc]
+
+    async def commit(self) -> None:
+        for _ in self._batch:
+            event = self._events.popleft()
+            event.ack()
+            self._reached[event.message.tp] = event.message.offset + 1
+
+    async def lag(self) -> int:
+        if not self.assigned:
+            return 0
+        mine = self._app.consumer.assignment()
+        return sum(
+            max(0, (self._app.consumer.highwater(tp) or 0) - at) for tp, at in self._reached.items() if tp in mine
+        )
+
+    def release(self) -> None:
+        """Let Faust stop without waiting for events that we will not finish. They will be delivered again."""
+        self._app.conf.stream_wait_empty = False
+        self._bytes = -(2**62)
+        self._room.set()
+
+
+@asynccontextmanager
+async def subscribe(
+    transport: KafkaTransport, folder: Path, group: str, topics: Sequence[str]
+) -> AsyncIterator[FaustSubscription]:
+    partitions = await transport.ensure_group(group, topics)
+    app = _app(transport.kafka, transport.prefix + group, partitions, folder)
+    async with lease(transport.kafka.session_timeout_s) as check:
+        subscription = FaustSubscription(transport, app, group, topics, check)
+        app.finalize()
+        # Starting returns only once the table is recovered, and the worker must answer probes and stop meanwhile.
+        starting = asyncio.create_task(app.start())
+        try:
+            yield subscription
+        finally:
+            subscription.release()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.stop(), 12)
+            starting.cancel()

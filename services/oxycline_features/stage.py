@@ -1,0 +1,66 @@
+"""The feature stage, the same on either transport."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import NamedTuple
+
+from oxycline import features, tasks
+from oxycline.arrays import join, pack, unpack
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.messages import observations
+from oxycline.readings import Readings, source_code
+from oxycline.service.runtime import Runtime
+
+
+class Arrival(NamedTuple):
+    block: Readings
+    received: int
+
+
+class FeatureStage:
+    name = "features"
+    reads = (topics.OBSERVATIONS,)
+    writes = (topics.CHECKED, *map(topics.features, tasks.TASKS))
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def decode(self, message: Incoming) -> Arrival:
+        return Arrival(observations.decode(message.value), message.timestamp)
+
+    def process(self, batch: Mapping[str, list[Arrival]], state: MutableMapping[str, bytes]) -> list[Outgoing]:
+        outputs = []
+        for key, arrivals in batch.items():
+            # A producer that sets no key puts a site's readings on any worker. Send them round again, keyed.
+            for stray in (arrival.block for arrival in arrivals if arrival.block.site != key):
+                outputs += observations.outgoing(topics.OBSERVATIONS, stray)
+            if mine := [arrival for arrival in arrivals if arrival.block.site == key and len(arrival.block.rows)]:
+                outputs += self._site(key, mine, state)
+        return outputs
+
+    def _site(self, name: str, arrivals: list[Arrival], state: MutableMapping[str, bytes]) -> Iterator[Outgoing]:
+        site = self._runtime.settings.site(name)
+        wanted, memory = [tasks.get(task) for task in site.tasks], unpack(state.get(name))
+        for run in _runs_in_order(arrivals):
+            step = features.advance(memory, join(*(block.rows for block, _ in run)), site, wanted, run[-1].received)
+            memory = step.memory
+            for source in dict.fromkeys(block.source for block, _ in run):
+                rows = step.checked.compress(step.checked["source"] == source_code(source))
+                yield from observations.outgoing(topics.CHECKED, Readings(name, source, rows))
+            for task, pieces in step.features.items():
+                yield from (Outgoing(topics.features(task), name, pack(piece)) for piece in pieces)
+        state[name] = pack(memory)
+
+
+def _runs_in_order(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
+    """Blocks that follow in time give the same result together as apart, so a backlog is handled in large steps."""
+    run, reached = [arrivals[0]], arrivals[0].block.rows["time"].max()
+    for arrival in arrivals[1:]:
+        time = arrival.block.rows["time"]
+        # A reading from the future must be judged by its own time of arrival, not a later one's.
+        if time.min() < reached or reached > run[-1].received:
+            yield run
+            run = []
+        run.append(arrival)
+        reached = time.max()
+    yield run

@@ -1,0 +1,1 @@
+"""The inference service: predictions from features, on ONNX Runtime."""

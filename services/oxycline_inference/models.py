@@ -1,0 +1,50 @@
+"""Which predictor serves each site."""
+
+from pathlib import Path
+
+import structlog
+
+from oxycline.errors import UserError
+from oxycline.models.bundle import MANIFEST
+from oxycline.models.predictor import Predictor
+from oxycline.service.runtime import Runtime
+from oxycline.tasks.base import Task
+
+log = structlog.get_logger()
+
+
+class Models:
+    """Follows `inference.models` in the settings. A faulty bundle stops a start, but never a running service."""
+
+    def __init__(self, runtime: Runtime, task: Task) -> None:
+        self._runtime, self._task = runtime, task
+        self._baseline = Predictor(task)
+        self._loaded: dict[Path, Predictor] = {}
+        self._tried: dict[Path, int | None] = {}
+        self.refresh(strict=True)
+
+    def refresh(self, *, strict: bool = False) -> None:
+        inference = self._runtime.settings.inference
+        for path in {model.path for model in inference.models if model.task == self._task.name}:
+            stamp = (path / MANIFEST).stat().st_mtime_ns if (path / MANIFEST).exists() else None
+            if path in self._tried and self._tried[path] == stamp:
+                continue
+            self._tried[path] = stamp
+            try:
+                predictor = Predictor.load(path, inference.threads)
+                if predictor.task is not self._task:
+                    raise UserError(f"{path} is a model for {predictor.task.name}, not {self._task.name}")
+                self._loaded[path] = predictor
+                log.info("serving", task=self._task.name, model=predictor.name, path=str(path))
+            except UserError as error:
+                if strict:
+                    raise
+                log.error("model not loaded", task=self._task.name, reason=str(error))
+
+    def serving(self, site: str) -> Predictor:
+        """A model that names the site comes before one for all sites."""
+        mine = [model for model in self._runtime.settings.inference.models if model.task == self._task.name]
+        for model in [*(m for m in mine if site in m.sites), *(m for m in mine if not m.sites)]:
+            if model.path in self._loaded:
+                return self._loaded[model.path]
+        return self._baseline

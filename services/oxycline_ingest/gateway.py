@@ -1,0 +1,155 @@
+"""The HTTP gateway, for buoys and for `oxycline send`."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from oxycline import quality, times
+from oxycline.bus import topics
+from oxycline.errors import BadMessage, Unavailable, UserError
+from oxycline.messages import observations
+from oxycline.messages.base import NAME_PATTERN
+from oxycline.publish import publish
+from oxycline.readers.base import Hints, Parsed, Problem
+from oxycline.readers.text import read_csv, read_json
+from oxycline.service import metrics
+from oxycline.service.access import Bearer, authorise
+from oxycline.service.body import read_body
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+
+MAX_BODY_BYTES = 16 * 2**20
+MAX_BYTES_IN_FLIGHT = 64 * 2**20
+MAX_REQUESTS_IN_FLIGHT = 2048
+MAX_PROBLEMS_LISTED = 100
+_INLINE_BYTES = 8192
+"""A body this small is parsed faster than it is handed to a thread."""
+
+
+class Rejected(BaseModel):
+    line: int = Field(description="The line in a CSV or NDJSON body, or the place in a JSON list, from 1.")
+    reason: str
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="Readings that are now stored durably.")
+    rejected: int = Field(description="Rows or cells left out.")
+    problems: list[Rejected] = Field(description=f"The first {MAX_PROBLEMS_LISTED} of those.")
+    ignored_columns: list[str]
+    notes: list[str]
+
+
+def read_blocks(data: bytes, hints: Hints) -> Parsed:
+    parsed = Parsed()
+    for line, text in enumerate(data.splitlines(), 1):
+        try:
+            if text.strip():
+                parsed.blocks.append(observations.decode(text))
+        except BadMessage as error:
+            parsed.problems.append(Problem(line, str(error)))
+    return parsed
+
+
+_READERS: dict[str, Callable[[bytes, Hints], Parsed]] = {
+    "application/json": read_json,
+    "text/csv": read_csv,
+    "application/x-ndjson": read_blocks,
+}
+_EXAMPLE = {"time": "2026-06-01T12:00:00Z", "depth_m": 2, "temperature_degC": 14.2, "oxygen_mg_l": 8.1}
+_ROW = {"type": "object", "required": ["time"], "properties": {"time": {"type": "string"}}}
+_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {"schema": {"anyOf": [_ROW, {"type": "array", "items": _ROW}]}, "example": _EXAMPLE},
+        "text/csv": {"schema": {"type": "string"}, "example": "time,temperature_degC\n2026-06-01T12:00:00Z,14.2\n"},
+        "application/x-ndjson": {"schema": {"type": "string", "description": "An observations message on each line."}},
+    },
+}
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "The body cannot be read at all."},
+    401: {"description": "The token is missing or wrong."},
+    403: {"description": "The site takes no readings over HTTP, or the Host header is not loopback."},
+    404: {"description": "The site is not in the settings."},
+    413: {"description": "The body is larger than 16 MiB."},
+    415: {"description": "The content type or encoding is not supported."},
+    422: {"description": "No row could be accepted; the body says why."},
+    503: {"description": "The transport did not confirm the readings. Send them again: repeats are harmless."},
+}
+
+
+class Gateway:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._pulse = runtime.health.pulse("gateway")
+        self._bytes = self._requests = 0
+
+    async def run(self) -> None:
+        while not self._runtime.stopping:
+            try:
+                await self._runtime.bus.ensure([topics.OBSERVATIONS])
+                self._pulse.beat()
+            except Unavailable:
+                self._pulse.beat(ready=False)
+            await self._runtime.sleep(1)
+
+    async def receive(
+        self,
+        site: str,
+        request: Request,
+        response: Response,
+        bearer: Bearer,
+        source: Annotated[str, Query(pattern=NAME_PATTERN, description="Tells sensors at one depth apart.")] = "buoy",
+        depth: Annotated[float | None, Query(ge=0, le=12_000, description="The sensor's nominal depth, m.")] = None,
+    ) -> Receipt:
+        """Store one reading or many. A bad row is reported and the good ones are kept."""
+        settings = self._runtime.settings
+        authorise(settings, request, bearer, write=True, site=site)
+        if (known := settings.sites.get(site)) is None:
+            raise HTTPException(404, f"there is no site {site!r}: add it under `sites` in the settings")
+        if not known.sources.http:
+            raise HTTPException(403, f"sites.{site}.sources.http is false")
+        read = _READERS.get(request.headers.get("content-type", "").split(";")[0].strip().lower())
+        if read is None:
+            raise HTTPException(415, f"set Content-Type to one of {', '.join(_READERS)}")
+        hints = Hints(site=site, source=source, timezone=known.timezone, depth=depth, levels=known.depths)
+
+        body = await read_body(request, MAX_BODY_BYTES)
+        if self._bytes + len(body) > MAX_BYTES_IN_FLIGHT or self._requests >= MAX_REQUESTS_IN_FLIGHT:
+            raise Unavailable("too many requests are waiting")
+        self._bytes, self._requests = self._bytes + len(body), self._requests + 1
+        try:
+            parsed = read(body, hints) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body, hints)
+            self._screen(parsed, site)
+            accepted = await publish(self._runtime, parsed.blocks, "http")
+        except UserError as error:
+            raise HTTPException(400, str(error)) from error
+        finally:
+            self._bytes, self._requests = self._bytes - len(body), self._requests - 1
+
+        metrics.REJECTED.labels("http").inc(len(parsed.problems))
+        response.status_code = 200 if accepted else 422
+        return Receipt(
+            accepted=accepted,
+            rejected=len(parsed.problems),
+            problems=[Rejected(**problem._asdict()) for problem in parsed.problems[:MAX_PROBLEMS_LISTED]],
+            ignored_columns=parsed.ignored,
+            notes=parsed.notes,
+        )
+
+    def _screen(self, parsed: Parsed, site: str) -> None:
+        """A token serves for one site. Readings from the future are kept, but the sender should hear of them."""
+        for block in parsed.blocks:
+            if block.site != site:
+                raise UserError(f"the body has rows for the site {block.site!r}; send those to its own address")
+            if (early := quality.from_the_future(block.rows, self._runtime.clock())).any():
+                first = times.iso(block.rows["time"][early].min())
+                parsed.notes.append(f"{early.sum()} readings from {first} on lie in the future and will be flagged")
+
+
+def service(runtime: Runtime) -> Service:
+    gateway, routes = Gateway(runtime), APIRouter(tags=["ingest"])
+    routes.post("/v1/sites/{site}/readings", responses=_ANSWERS, openapi_extra={"requestBody": _BODY})(gateway.receive)
+    return Service(gateway.run, routes)

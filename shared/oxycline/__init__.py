@@ -1,0 +1,1 @@
+"""The library that every Oxycline service is built from."""

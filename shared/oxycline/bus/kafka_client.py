@@ -1,0 +1,77 @@
+"""What every aiokafka client of ours shares: credentials, failures and records."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from oxycline.bus.base import BATCH_BYTES, Incoming
+from oxycline.errors import Unavailable
+from oxycline.settings.transport import Kafka
+
+
+def client_options(kafka: Kafka) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": kafka.bootstrap_servers.replace(" ", "").split(","),
+        "client_id": "oxycline",
+        "security_protocol": kafka.security_protocol,
+        "ssl_context": kafka.ssl_context(),
+        "sasl_mechanism": kafka.sasl_mechanism,
+        "sasl_plain_username": kafka.username,
+        "sasl_plain_password": kafka.password and kafka.password.get_secret_value(),
+    }
+
+
+@asynccontextmanager
+async def reaching(kafka: Kafka, timeout: float | None = None) -> AsyncIterator[None]:
+    """Turn any failure to reach Kafka in time into `Unavailable`."""
+    try:
+        async with asyncio.timeout(timeout):
+            yield
+    except (KafkaError, OSError) as error:
+        raise Unavailable(f"Kafka at {kafka.bootstrap_servers}: {str(error) or 'no answer in time'}") from error
+
+
+async def stop(client: Any) -> None:
+    """Stopping flushes and says goodbye, which never ends while the broker is down."""
+    with suppress(KafkaError, TimeoutError):
+        await asyncio.wait_for(client.stop(), 3)
+    await (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close()
+
+
+@asynccontextmanager
+async def consumer(kafka: Kafka, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    client = AIOKafkaConsumer(
+        **client_options(kafka),
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        fetch_max_bytes=2 * BATCH_BYTES,
+        **options,
+    )
+    try:
+        async with reaching(kafka, 30):
+            await client.start()
+        yield client
+    finally:
+        await stop(client)
+
+
+async def read_to_end(client: AIOKafkaConsumer, partitions: list[TopicPartition]) -> AsyncIterator[ConsumerRecord]:
+    """Everything from the client's position to what is now the end."""
+    ends = await client.end_offsets(partitions)
+    while any([await client.position(partition) < end for partition, end in ends.items()]):
+        for records in (await client.getmany(timeout_ms=500)).values():
+            for record in records:
+                yield record
+
+
+def text_key(key: bytes | None) -> str:
+    return (key or b"").decode(errors="replace")
+
+
+def incoming(record: ConsumerRecord, prefix: str) -> Incoming:
+    topic = record.topic.removeprefix(prefix)
+    return Incoming(topic, text_key(record.key), record.value, record.partition, record.offset, record.timestamp * 1000)

@@ -1,0 +1,83 @@
+"""The loop that runs a stage on a transport: outputs first, then state, then the offset."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import Any
+
+import structlog
+
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Subscription
+from oxycline.bus.stage import Applier, Stage
+from oxycline.errors import Fenced, Unavailable
+from oxycline.service import metrics
+from oxycline.service.runtime import Runtime
+from oxycline.times import SECOND
+
+log = structlog.get_logger()
+
+Subscribe = Callable[[str, Sequence[str]], AbstractAsyncContextManager[Subscription]]
+
+
+async def run_stage(runtime: Runtime, stage: Stage[Any], subscribe: Subscribe | None = None) -> None:
+    """Run until the runtime is told to stop. Outages of the transport are waited out."""
+    await _Runner(runtime, stage).run(subscribe or runtime.bus.subscribe)
+
+
+class _Runner:
+    def __init__(self, runtime: Runtime, stage: Stage[Any]) -> None:
+        self._runtime, self._stage = runtime, stage
+        self._apply = Applier(stage)
+        self._pulse = runtime.health.pulse(stage.name)
+
+    async def run(self, subscribe: Subscribe) -> None:
+        stage = self._stage
+        while not self._runtime.stopping:
+            try:
+                await self._runtime.bus.ensure([*stage.reads, *stage.writes, topics.DEAD_LETTERS])
+                async with subscribe(stage.name, stage.reads) as subscription:
+                    await self._consume(subscription)
+            except (Unavailable, Fenced) as error:
+                await self._wait(error)
+
+    async def _wait(self, error: Exception) -> None:
+        log.warning("waiting to try again", stage=self._stage.name, reason=str(error))
+        self._pulse.beat(ready=False)
+        await self._runtime.sleep(1)
+
+    async def _consume(self, subscription: Subscription) -> None:
+        measured = 0.0
+        while not self._runtime.stopping:
+            if batch := await subscription.poll(0.5):
+                with metrics.BATCH_SECONDS.labels(self._stage.name).time():
+                    await self._handle(batch, subscription)
+            self._pulse.beat(ready=subscription.assigned)
+            if time.monotonic() - measured > 2:
+                measured = time.monotonic()
+                metrics.LAG.labels(self._stage.name).set(await subscription.lag())
+                waited = (self._runtime.clock() - batch[0].timestamp) / SECOND if batch else 0
+                metrics.LAG_SECONDS.labels(self._stage.name).set(waited)
+
+    async def _handle(self, batch: list[Incoming], subscription: Subscription) -> None:
+        # In a thread, so that heartbeats and probes are answered meanwhile.
+        outputs, changes = await asyncio.to_thread(self._apply, batch, subscription.state)
+        if outputs:
+            await self._insist(partial(self._runtime.bus.send, outputs), subscription)
+        if changes:
+            await self._insist(partial(subscription.save, changes), subscription)
+        await subscription.commit()
+        metrics.CONSUMED.labels(self._stage.name).inc(len(batch))
+        metrics.PRODUCED.labels(self._stage.name).inc(len(outputs))
+
+    async def _insist(self, write: Callable[[], Awaitable[None]], subscription: Subscription) -> None:
+        while True:
+            subscription.check()
+            try:
+                return await write()
+            except Unavailable as error:
+                if self._runtime.stopping:
+                    raise
+                await self._wait(error)

@@ -1,0 +1,35 @@
+"""Every topic, with how long it keeps its messages. Names here lack the prefix."""
+
+from oxycline.settings.transport import Topics
+
+OBSERVATIONS = "observations"
+FRAMES = "frames"
+CHECKED = "checked"
+PREDICTIONS = "predictions"
+ALERTS = "alerts"
+MODELS = "models"
+SITE_EVENTS = "site-events"
+DEAD_LETTERS = "dead-letters"
+
+MAX_MESSAGE_BYTES = 4 * 2**20
+
+_DEFAULT_DAYS = 7
+_DAYS = {OBSERVATIONS: 30, CHECKED: 30, PREDICTIONS: 14, FRAMES: 3, ALERTS: 365, DEAD_LETTERS: 30}
+_COMPACTED = {MODELS, SITE_EVENTS}
+_CHANGELOG = "-state-changelog"
+
+
+def features(task: str) -> str:
+    return f"features.{task}"
+
+
+def changelog(group: str) -> str:
+    """Where a group's keyed state is kept. The spelling is Faust's, for a table named `state`."""
+    return group + _CHANGELOG
+
+
+def retention_days(topic: str, settings: Topics) -> float | None:
+    """None for a compacted topic, which keeps the latest message of each key for good."""
+    if topic in _COMPACTED or topic.endswith(_CHANGELOG):
+        return None
+    return settings.retention_days.get(topic, _DAYS.get(topic, _DEFAULT_DAYS))

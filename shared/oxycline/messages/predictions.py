@@ -1,0 +1,96 @@
+"""The message on `predictions`."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import AwareDatetime, Field, model_validator
+
+from oxycline import variables
+from oxycline.arrays import Arrays
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.messages.base import Message, Name, VariableName, encode_columns, require_equal_lengths, time_column
+from oxycline.times import micros_of
+
+BLOCK_ROWS = 2_500
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One model's predictions for one site, in memory."""
+
+    site: str
+    task: str
+    model: str
+    columns: Arrays
+    """`issued`, `time`, `depth_m`, `variable` (a code), `value`, `lower`, `upper` and `status`."""
+    extra: Arrays
+    """The task's own columns."""
+
+
+class Predictions(Message):
+    """Predictions for one site, as columns of equal length.
+
+    A row's id is (task, site, issued, time, depth_m, variable). The latest row with an id wins.
+    """
+
+    site: Name
+    task: str
+    model: str = Field(description="The bundle's version, or the name of the baseline that stands in for one.")
+    issued: list[AwareDatetime]
+    time: list[AwareDatetime] = Field(description="The time that each prediction is for.")
+    depth_m: list[float | None]
+    variable: list[VariableName]
+    unit: list[str]
+    value: list[float | None]
+    lower: list[float | None] = Field(description="With upper, a 90 % interval; null unless the status is ok.")
+    upper: list[float | None]
+    status: list[Literal["ok", "uncalibrated", "no-estimate"]]
+    extra: dict[str, list[float | str | None]] = Field(description="The task's own columns.")
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        require_equal_lengths(self.__dict__ | self.extra)
+        return self
+
+    def estimates(self) -> Estimates:
+        columns = {
+            "issued": micros_of(self.issued),
+            "time": micros_of(self.time),
+            "depth_m": np.array(self.depth_m, np.float32),
+            "variable": np.array([variables.CODES[name] for name in self.variable], np.uint8),
+            **{name: np.array(getattr(self, name), float) for name in ("value", "lower", "upper")},
+            "status": np.array(self.status, object),
+        }
+        extra = {
+            name: np.array(column, object if any(isinstance(cell, str) for cell in column) else float)
+            for name, column in self.extra.items()
+        }
+        return Estimates(self.site, self.task, self.model, columns, extra)
+
+
+def decode(data: bytes | None) -> Estimates:
+    return Predictions.decode(data).estimates()
+
+
+def outgoing(estimates: Estimates) -> list[Outgoing]:
+    codes = estimates.columns["variable"]
+    columns = estimates.columns | {
+        "issued": time_column(estimates.columns["issued"]),
+        "time": time_column(estimates.columns["time"]),
+        "variable": variables.NAMES[codes],
+        "unit": variables.UNITS[codes],
+    }
+    messages = []
+    for start in range(0, len(codes), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        value = encode_columns(
+            site=estimates.site,
+            task=estimates.task,
+            model=estimates.model,
+            **{name: column[rows] for name, column in columns.items()},
+            extra={name: column[rows] for name, column in estimates.extra.items()},
+        )
+        messages.append(Outgoing(topics.PREDICTIONS, estimates.site, value))
+    return messages

@@ -1,0 +1,1 @@
+"""Serving a model: its bundle, its ONNX session and its intervals. Nothing here needs torch."""

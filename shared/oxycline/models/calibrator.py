@@ -1,0 +1,113 @@
+"""The one calibrator: 90 % intervals that adapt to the outcomes seen so far.
+
+An interval's half-width is the model's own, times a factor for each output. Every outcome nudges that factor, up
+for a miss and a little down for a hit, so that misses settle at one in ten (online quantile tracking).
+
+Recent hours may be issued again. The factors are therefore stored as they stood a little while ago, beside the
+claims and outcomes since then, and are brought forward anew on each call.
+"""
+
+import numpy as np
+
+from oxycline.arrays import Arrays, join, last_of_runs, records
+from oxycline.tasks.base import OUTCOME, Cases, link, look_up
+
+MISS_RATE = 0.1
+RATE = 0.015
+"""The change in a factor's logarithm when everything due at one time misses."""
+WARM_UP = 72
+"""How many times' outcomes a model with no calibration of its own needs before it states intervals."""
+MAX_SHIFT = 5.0
+MAX_CLAIMS = 40_000
+
+_CLAIM = np.dtype(
+    [
+        ("issued", "<i8"),
+        ("time", "<i8"),
+        ("channel", "<i8"),
+        ("centre", "<f4"),
+        ("half", "<f4"),
+        ("group", "<u2"),
+        ("log", "?"),
+    ]
+)
+_NEVER = np.iinfo(np.int64).min
+
+
+def settled(memory: Arrays) -> int:
+    """What was issued at or before this time is final."""
+    return int(memory["settled"][0]) if "settled" in memory else _NEVER
+
+
+def calibrate(
+    memory: Arrays, cases: Cases, value: np.ndarray, half: np.ndarray, *, trusted: bool, open_for: int
+) -> tuple[Arrays, np.ndarray]:
+    """From a model's `value` and half-width [N, K]: what to remember, and the half-width to publish.
+
+    Unless the model's own widths are `trusted`, they are NaN until enough outcomes have been seen. Cases may be
+    issued again for the time `open_for`.
+    """
+    _, group = np.unique(cases.lead + cases.variable, return_inverse=True)
+    track = memory["track"].copy() if "track" in memory else np.zeros((2, group.max() + 1))
+    since = settled(memory)
+
+    new = np.empty(cases.shape, _CLAIM)
+    new["issued"], new["time"], new["channel"] = cases.issued[:, None], cases.time, cases.channel
+    new["centre"], new["half"] = cases.offset + cases.gain * value, cases.gain * half
+    new["group"], new["log"] = group, cases.log
+    old = records(memory, "claims", _CLAIM)
+    old = old.compress((old["issued"] <= since) | ~np.isin(old["issued"], cases.issued))
+    claims = join(old, new.ravel())
+    outcomes = join(records(memory, "outcomes", OUTCOME), cases.outcomes)
+
+    # An estimate of the present is judged just after its issue, so its own outcome cannot shape its interval.
+    due = np.maximum(claims["time"], claims["issued"] + 1)
+    miss_by = np.abs(link(look_up(outcomes, claims["time"], claims["channel"]), claims["log"]) - claims["centre"])
+    live = np.r_[
+        np.ones(len(old), bool), (np.broadcast_to(cases.wanted, cases.shape) & (new["issued"] > since)).ravel()
+    ]
+    judged = np.flatnonzero(live & ~np.isnan(miss_by) & (due > since))
+    judged = judged[np.argsort(due[judged], kind="stable")]
+    judged_at, starts = np.unique(due[judged], return_index=True)
+
+    until = max(since, int(cases.issued.max()) - open_for)
+    history, kept_track = [track.copy()], track.copy()
+    # A new claim's width is not known until the factors reach its time of issue.
+    step = np.searchsorted(judged_at, claims["issued"], side="right")
+    step[: len(old)] = len(judged_at) + 1
+    factors = np.ones((len(judged_at) + 2, track.shape[1]))
+    factors[0] = np.exp(track[0])
+    groups, ratio = claims["group"].astype(np.intp), miss_by / claims["half"].clip(1e-12)
+    for index, (moment, rows) in enumerate(zip(judged_at.tolist(), np.split(judged, starts[1:]), strict=False), 1):
+        _nudge(track, groups[rows], ratio[rows] > factors[step[rows], groups[rows]], trusted)
+        factors[index] = np.exp(track[0])
+        history.append(track.copy())
+        if moment <= until:
+            kept_track = history[-1]
+
+    factor = factors[step, groups]
+    claims["half"] *= factor
+    seen = np.array(history)[step[len(old) :], 1, groups[len(old) :]]
+    published = half * np.where(trusted | (seen >= WARM_UP), factor[len(old) :], np.nan).reshape(cases.shape)
+    kept = {
+        "track": kept_track,
+        "settled": np.array([until]),
+        "claims": claims.compress(live & (due > until))[-MAX_CLAIMS:],
+        "outcomes": _latest(outcomes.compress(outcomes["time"] >= until))[-MAX_CLAIMS:],
+    }
+    return kept, published
+
+
+def _nudge(track: np.ndarray, groups: np.ndarray, missed: np.ndarray, trusted: bool) -> None:
+    """`track` holds each group's log factor, and the number of times that it has been judged."""
+    count = np.bincount(groups, minlength=track.shape[1])
+    excess = np.bincount(groups, missed - MISS_RATE, track.shape[1]) / np.maximum(count, 1)
+    # Without a calibration to start from, the first steps are long.
+    rate = RATE if trusted else np.maximum(RATE, 5 / (track[1] + 40))
+    track[0] = np.minimum(np.maximum(track[0] + rate * excess, -MAX_SHIFT), MAX_SHIFT)
+    track[1] += count > 0
+
+
+def _latest(outcomes: np.ndarray) -> np.ndarray:
+    outcomes = outcomes.take(np.lexsort((outcomes["channel"], outcomes["time"])))
+    return outcomes.compress(last_of_runs(outcomes["time"], outcomes["channel"]))

@@ -1,0 +1,98 @@
+"""From features to predictions, by a bundle or by the task's baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from oxycline import tasks, variables
+from oxycline.arrays import Arrays, nest, part
+from oxycline.messages.predictions import Estimates
+from oxycline.models import calibrator
+from oxycline.models.bundle import CHECKS, GRAPH, Bundle
+from oxycline.models.session import Session
+from oxycline.settings.sites import Site
+from oxycline.tasks.base import Cases, Task
+from oxycline.times import HOUR
+
+_NORMAL_90 = 1.645
+_STATUS = np.array(["ok", "uncalibrated", "no-estimate"], object)
+
+
+class Predictor:
+    def __init__(self, task: Task, bundle: Bundle | None = None, session: Session | None = None) -> None:
+        """Without a session it serves the task's baseline, and says so in `name`."""
+        self.task, self.session = task, session
+        self.manifest = bundle.manifest if bundle else None
+        self.config = bundle.manifest.config if bundle else None
+        self.name = bundle.manifest.version if bundle and session else task.baseline
+
+    @classmethod
+    def of(cls, bundle: Bundle, threads: int = 1, *, unproven: bool = False) -> "Predictor":
+        """A model that lost to a baseline in training gives way to the baseline, unless `unproven` is set."""
+        session = Session(bundle.files[GRAPH], threads)
+        session.verify(bundle.files[CHECKS])
+        served = unproven or bundle.manifest.beats_baselines
+        return cls(tasks.get(bundle.manifest.task), bundle, session if served else None)
+
+    @classmethod
+    def load(cls, folder: Path, threads: int = 1, *, unproven: bool = False) -> "Predictor":
+        return cls.of(Bundle.read(folder), threads, unproven=unproven)
+
+    def cases(self, features: Arrays, site: str) -> Cases:
+        return self.task.cases(features, self.config, site)
+
+    def run(self, batch: Sequence[Cases]) -> list[Arrays]:
+        """The outputs for many sites' cases, from one pass through the graph."""
+        if self.session is None:
+            return [self.task.baselines(cases, self.config)[self.task.baseline] for cases in batch]
+        outputs = self.session({name: np.concatenate([c.inputs[name] for c in batch]) for name in self.session.inputs})
+        ends = np.cumsum([len(cases.issued) for cases in batch]).tolist()
+        return [{name: out[a:b] for name, out in outputs.items()} for a, b in zip([0, *ends], ends, strict=False)]
+
+    def answer(self, memory: Arrays, cases: Cases, outputs: Arrays, name: str, site: Site) -> tuple[Arrays, Estimates]:
+        """Add intervals. `memory` is the site's calibration, which starts afresh with each model."""
+        earlier = part(self.name, memory)
+        if not earlier and (final := [array for key, array in memory.items() if key.endswith("/settled")]):
+            earlier = {"settled": final[0]}
+        own = np.array(self.manifest.calibration) if self.manifest and self.session else None
+        value = outputs["value"]
+        kept, half = calibrator.calibrate(
+            earlier,
+            cases,
+            value,
+            outputs["scale"] * (_NORMAL_90 if own is None else own),
+            trusted=own is not None,
+            open_for=site.allowance_hours * HOUR,
+        )
+        low, high = variables.LOW[cases.variable], variables.HIGH[cases.variable]
+        answers = {
+            key: cases.from_model(column).clip(np.where(low > -2, low.clip(0), low), high)
+            for key, column in {"value": value, "lower": value - half, "upper": value + half}.items()
+        }
+        columns = {
+            "issued": cases.issued[:, None],
+            "time": cases.time,
+            "depth_m": cases.depth,
+            "variable": cases.variable,
+            **{key: column.round(6) for key, column in answers.items()},
+            "status": _STATUS[np.where(np.isnan(value), 2, np.isnan(half))],
+        }
+        # A forecast that comes round again after it became final is a replay, and was published before.
+        replayed = (cases.issued[:, None] <= calibrator.settled(earlier)) & (cases.lead > 0)
+        publish = ~replayed & cases.wanted
+
+        def flat(table: Arrays) -> Arrays:
+            return {key: np.broadcast_to(column, cases.shape)[publish] for key, column in table.items()}
+
+        extra = self.task.annotate(cases, outputs, answers, site)
+        return nest(self.name, kept), Estimates(name, self.task.name, self.name, flat(columns), flat(extra))
+
+    def predict(self, features: Mapping[str, list[Arrays]], site: Site | None = None) -> Iterator[Estimates]:
+        """Predictions for whole records, from `features.of_record`."""
+        for name, pieces in features.items():
+            memory: Arrays = {}
+            for piece in pieces:
+                cases = self.cases(piece, name)
+                memory, estimates = self.answer(memory, cases, self.run([cases])[0], name, site or Site())
+                yield estimates

@@ -1,0 +1,41 @@
+"""Run a bundle's graph on ONNX Runtime."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import safetensors.numpy
+
+from oxycline.arrays import Arrays, part
+from oxycline.errors import UserError
+
+CHUNK = 256
+"""Cases in one call: enough to be efficient, and few enough to bound memory."""
+
+
+class Session:
+    def __init__(self, graph: bytes, threads: int = 1, providers: Sequence[Any] = ("CPUExecutionProvider",)) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(graph, options, providers=list(providers))
+        self.inputs = [node.name for node in self._session.get_inputs()]
+        self.outputs = [node.name for node in self._session.get_outputs()]
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        chunks = [
+            self._session.run(None, {name: inputs[name][start : start + CHUNK] for name in self.inputs})
+            for start in range(0, len(inputs[self.inputs[0]]), CHUNK)
+        ]
+        return dict(zip(self.outputs, map(np.concatenate, zip(*chunks, strict=True)), strict=True))
+
+    def verify(self, checks: bytes, tolerance: float = 1e-3) -> None:
+        """Refuse unless the graph gives the outputs that torch gave, for a batch and for a single case."""
+        vectors = safetensors.numpy.load(checks)
+        for rows in (slice(None), slice(1)):
+            got = self({name: array[rows] for name, array in part("input", vectors).items()})
+            for name, expected in part("output", vectors).items():
+                if not np.allclose(got[name], expected[rows], rtol=tolerance, atol=tolerance, equal_nan=True):
+                    gap = np.abs(got[name] - expected[rows]).max()
+                    raise UserError(f"the graph does not reproduce its check vectors: {name} is off by {gap:.3g}")

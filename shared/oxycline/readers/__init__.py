@@ -1,0 +1,1 @@
+"""From users' files and request bodies to readings in our units."""

@@ -1,0 +1,1 @@
+"""What every service has: its runtime, health, metrics, logs and HTTP server."""

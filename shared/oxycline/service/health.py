@@ -1,0 +1,35 @@
+"""Health that follows real progress: each working loop beats its own pulse."""
+
+import time
+
+from oxycline.service import metrics
+
+
+class Pulse:
+    def __init__(self, name: str, stall_s: float) -> None:
+        self._name, self._stall_s = name, stall_s
+        self.beat(ready=False)
+
+    def beat(self, *, ready: bool = True) -> None:
+        """The loop has come round. It is alive even when not ready, since a restart mends no outage."""
+        self.ready, self._last = ready, time.monotonic()
+        metrics.READY.labels(self._name).set(ready)
+
+    @property
+    def stalled(self) -> bool:
+        return time.monotonic() - self._last > self._stall_s
+
+
+class Health:
+    def __init__(self) -> None:
+        self._pulses: dict[str, Pulse] = {}
+
+    def pulse(self, name: str, stall_s: float = 120) -> Pulse:
+        self._pulses[name] = Pulse(name, stall_s)
+        return self._pulses[name]
+
+    def stalled(self) -> list[str]:
+        return [name for name, pulse in self._pulses.items() if pulse.stalled]
+
+    def unready(self) -> list[str]:
+        return [name for name, pulse in self._pulses.items() if pulse.stalled or not pulse.ready]

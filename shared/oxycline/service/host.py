@@ -1,0 +1,115 @@
+"""Run services in one process until SIGTERM."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import structlog
+import uvicorn
+from fastapi import APIRouter
+
+from oxycline.bus.connect import connect
+from oxycline.errors import Unavailable, UserError
+from oxycline.service import logs
+from oxycline.service.runtime import Runtime
+from oxycline.service.web import application
+from oxycline.settings.load import SettingsFile
+
+log = structlog.get_logger()
+
+GRACE_S = 20
+"""How long services get to finish the work in hand. Kubernetes allows 30 s."""
+
+
+@dataclass(frozen=True)
+class Service:
+    run: Callable[[], Coroutine[Any, Any, None]]
+    """Works until `runtime.stopping`."""
+    routes: APIRouter | None = None
+
+
+Factory = Callable[[Runtime], Service]
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the whole process, not to the web server."""
+        yield
+
+
+async def _watch_transport(runtime: Runtime) -> None:
+    pulse = runtime.health.pulse("transport")
+    while not runtime.stopping:
+        try:
+            await runtime.bus.ping()
+            pulse.beat()
+        except Unavailable as error:
+            log.warning("the transport does not answer", reason=str(error))
+            pulse.beat(ready=False)
+        await runtime.sleep(2)
+
+
+async def _watch_settings(runtime: Runtime) -> None:
+    while not runtime.stopping:
+        await asyncio.to_thread(runtime.config.refresh)
+        await runtime.sleep(1)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(f"cannot listen on {host}:{port}; change http.port or pass --port ({error})") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@asynccontextmanager
+async def hosting(runtime: Runtime, factories: Sequence[Factory], port: int | None = None) -> AsyncIterator[str]:
+    """Run services for the length of the block, and yield their URL. If one fails, all stop."""
+    http = runtime.settings.http
+    services = [factory(runtime) for factory in factories]
+    app = application(runtime, [service.routes for service in services if service.routes])
+    server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+    listener = _listen(http.host, http.port if port is None else port)
+    try:
+        async with asyncio.TaskGroup() as group:
+            work = [*(service.run() for service in services), _watch_transport(runtime), _watch_settings(runtime)]
+            tasks = [group.create_task(job) for job in [*work, server.serve([listener])]]
+            yield f"http://{http.host}:{listener.getsockname()[1]}"
+            runtime.stop.set()
+            server.should_exit = True
+            for unfinished in (await asyncio.wait(tasks, timeout=GRACE_S))[1]:
+                unfinished.cancel()
+    except ExceptionGroup as failures:
+        first: Exception = failures
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from first.__cause__
+    finally:
+        listener.close()
+        await runtime.bus.close()
+
+
+def start(config: Path) -> Runtime:
+    """Set this process up from its settings. SIGTERM and SIGINT ask the runtime to stop."""
+    settings = SettingsFile(config)
+    logs.configure(settings.current.log_level)
+    runtime = Runtime(settings, connect(settings.current))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, runtime.stop.set)
+    return runtime
+
+
+async def serve(config: Path, factories: Sequence[Factory], port: int | None = None) -> None:
+    runtime = start(config)
+    async with hosting(runtime, factories, port) as url:
+        log.info("started", url=url)
+        await runtime.stop.wait()
+    log.info("stopped")

@@ -1,0 +1,39 @@
+"""The HTTP application of a process: probes, metrics, and the routes of its services."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from oxycline.errors import Unavailable
+from oxycline.service.runtime import Runtime
+
+
+def application(runtime: Runtime, routers: Iterable[APIRouter]) -> FastAPI:
+    # FastAPI's documentation pages load scripts from the internet; /openapi.json stays.
+    app = FastAPI(title="Oxycline", version=version("oxycline"), docs_url=None, redoc_url=None)
+
+    def verdict(name: str, faulty: list[str]) -> Response:
+        return JSONResponse({name: faulty}, 503 if faulty else 200)
+
+    @app.get("/healthz", tags=["probes"], responses={503: {"description": "A loop has stalled: restart."}})
+    async def live() -> Response:
+        return verdict("stalled", runtime.health.stalled())
+
+    @app.get("/readyz", tags=["probes"], responses={503: {"description": "A part cannot do its work yet."}})
+    async def ready() -> Response:
+        return verdict("unready", ["stopping"] if runtime.stopping else runtime.health.unready())
+
+    @app.get("/metrics", tags=["probes"], response_class=Response)
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(Unavailable)
+    async def unavailable(request: Request, error: Unavailable) -> Response:
+        return JSONResponse({"detail": f"not stored, try again: {error}"}, 503, {"Retry-After": "5"})
+
+    for router in routers:
+        app.include_router(router)
+    return app

@@ -1,0 +1,1 @@
+"""The settings file, one module for each section. `load.py` reads it."""

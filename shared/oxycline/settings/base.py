@@ -1,0 +1,20 @@
+"""What all sections of the settings share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationInfo
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, validate_default=True)
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_settings)]
+"""A relative path is taken from the settings file's folder."""
+
+Token = Annotated[SecretStr, Field(min_length=16)]

@@ -1,0 +1,23 @@
+"""The HTTP server that every process runs."""
+
+import ipaddress
+
+from pydantic import Field
+
+from oxycline.settings.base import Section, Token
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Http(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(8470, ge=0, le=65535)
+    writer_token: Token | None = None
+    """May read and write for every site."""
+    reader_token: Token | None = None
+    """May read every site."""

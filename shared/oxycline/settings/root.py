@@ -1,0 +1,41 @@
+"""The whole settings file."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from oxycline.messages.base import Name
+from oxycline.settings.base import LocalPath, Section
+from oxycline.settings.http import Http, is_loopback
+from oxycline.settings.inference import Inference
+from oxycline.settings.sites import Site
+from oxycline.settings.transport import Kafka, Topics
+
+_UNLISTED = Site()
+
+
+class Settings(Section):
+    version: Literal[1] = 1
+    data_dir: LocalPath = Path("oxycline-data")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    kafka: Kafka | None = None
+    """Without it, messages travel on the local log in `data_dir`."""
+    topics: Topics = Topics()
+    http: Http = Http()
+    inference: Inference = Inference()
+    sites: dict[Name, Site] = {}
+
+    @model_validator(mode="after")
+    def _no_open_door(self) -> Self:
+        if not is_loopback(self.http.host) and not self.has_tokens:
+            raise ValueError("http.host is not loopback, so set http.writer_token or a token for each site")
+        return self
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.http.writer_token or self.http.reader_token or any(s.token for s in self.sites.values()))
+
+    def site(self, name: str) -> Site:
+        """A site that reaches the topics without being listed is served with the defaults."""
+        return self.sites.get(name, _UNLISTED)

@@ -1,0 +1,34 @@
+"""A place where water is measured."""
+
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field
+
+from oxycline.readings import MAX_DEPTH_M
+from oxycline.settings.base import Section, Token
+from oxycline.settings.sources import Sources
+from oxycline.tasks import TASKS
+
+
+def _known_task(name: str) -> str:
+    if name not in TASKS:
+        raise ValueError(f"no such task; choose from {', '.join(TASKS)}")
+    return name
+
+
+TaskName = Annotated[str, AfterValidator(_known_task)]
+
+
+class Site(Section):
+    latitude: float | None = Field(None, ge=-90, le=90)
+    longitude: float | None = Field(None, ge=-180, le=360)
+    depths: tuple[Annotated[float, Field(ge=0, le=MAX_DEPTH_M)], ...] = ()
+    """The sensors' nominal depths in m. A measured depth is assigned to the nearest."""
+    timezone: ZoneInfo | None = None
+    """For clock times that state no zone."""
+    token: Token | None = None
+    sources: Sources = Sources()
+    tasks: tuple[TaskName, ...] = ("profile",)
+    allowance_hours: int = Field(6, ge=1, le=24)
+    """For how many hours a forecast is issued again when late or revised readings change its inputs."""

@@ -1,0 +1,8 @@
+"""Where a site's readings come from."""
+
+from oxycline.settings.base import Section
+
+
+class Sources(Section):
+    http: bool = True
+    """Whether the gateway takes readings for this site."""

@@ -1,0 +1,1 @@
+"""Forecasts of a variable at each depth, from the last 24 hours: PICA-Net."""

@@ -1,0 +1,66 @@
+import os
+import uuid
+
+# Two test workers share two cores with the services that they start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import hypothesis
+import pytest
+
+from deploy.kafka.broker import Broker, missing_tools
+from tests.support import records
+from tests.support.system import System
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "broker" in item.fixturenames:
+            item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture(scope="session")
+def java():
+    if problem := missing_tools():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+
+
+@pytest.fixture(scope="session")
+def broker(java, tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("kafka"))
+    broker.start()
+    yield broker
+    broker.stop(kill=True)
+
+
+@pytest.fixture
+def on_kafka(broker):
+    """Settings for the shared broker, with topics of this test's own."""
+    kafka = {"bootstrap_servers": broker.address, "partitions": 2, "session_timeout_s": 8}
+    return {"kafka": kafka, "topics": {"prefix": f"t{uuid.uuid4().hex[:8]}."}}
+
+
+@pytest.fixture(params=["local", pytest.param("kafka", marks=pytest.mark.kafka)])
+def transport(request):
+    """Settings for each transport in turn."""
+    return request.getfixturevalue("on_kafka") if request.param == "kafka" else {}
+
+
+@pytest.fixture
+async def system(tmp_path):
+    system = System(tmp_path)
+    yield system
+    await system.close()
+
+
+@pytest.fixture(scope="session")
+def profile_bundle(tmp_path_factory):
+    """A small model, really trained, that beats persistence on simulated water."""
+    from oxycline import features, tasks
+    from oxycline.training.train import train
+
+    task, folder = tasks.get("profile"), tmp_path_factory.mktemp("bundle")
+    train(task, features.of_record(task, [records.water(days=40)]), options={"members": 2, "steps": 120}).write(folder)
+    return folder
