@@ -17,7 +17,7 @@ from faust.types import TP, EventT
 
 from oxycline.bus.base import BATCH_BYTES, Incoming, take_batch, weight
 from oxycline.bus.kafka import KafkaTransport
-from oxycline.bus.kafka_client import client_options, text_key
+from oxycline.bus.kafka_client import client_options, reaching, text_key
 from oxycline.bus.lease import lease
 from oxycline.bus.topics import MAX_MESSAGE_BYTES
 from oxycline.errors import Fenced
@@ -93,6 +93,10 @@ class FaustSubscription:
             async for event in stream.noack().events():
                 await self._collect(event)
 
+        app.finalize()
+        # Starting returns only once the table is recovered, and the worker must answer probes and stop meanwhile.
+        self._starting = asyncio.create_task(app.start())
+
     async def _collect(self, event: EventT[bytes]) -> None:
         raw = event.message
         topic, timestamp = raw.topic.removeprefix(self._transport.prefix), round(raw.timestamp * 1000) * 1000
@@ -111,7 +115,8 @@ class FaustSubscription:
         return tables.recovery.completed.is_set() and not self._app.rebalancing
 
     async def poll(self, timeout: float) -> list[Incoming]:
-        self.check()
+        async with reaching(self._transport.kafka):
+            self.check()
         if not self._waiting:
             self._arrived.clear()
             with suppress(TimeoutError):
@@ -126,6 +131,8 @@ class FaustSubscription:
 
     def check(self) -> None:
         self._check_lease()
+        if self._starting.done():
+            self._starting.result()
         if self._app.crashed or self._app.should_stop:
             raise Fenced(f"Faust stopped: {self._app.crash_reason!r}")
 
@@ -154,11 +161,14 @@ class FaustSubscription:
             max(0, (self._app.consumer.highwater(tp) or 0) - at) for tp, at in self._reached.items() if tp in mine
         )
 
-    def release(self) -> None:
-        """Let Faust stop without waiting for events that we will not finish. They will be delivered again."""
+    async def close(self) -> None:
+        """Stop without waiting for events that we will not finish. They will be delivered again."""
         self._app.conf.stream_wait_empty = False
         self._bytes = -(2**62)
         self._room.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._app.stop(), 12)
+        self._starting.cancel()
 
 
 @asynccontextmanager
@@ -166,16 +176,11 @@ async def subscribe(
     transport: KafkaTransport, folder: Path, group: str, topics: Sequence[str]
 ) -> AsyncIterator[FaustSubscription]:
     partitions = await transport.ensure_group(group, topics)
+    folder.mkdir(parents=True, exist_ok=True)
     app = _app(transport.kafka, transport.prefix + group, partitions, folder)
     async with lease(transport.kafka.session_timeout_s) as check:
         subscription = FaustSubscription(transport, app, group, topics, check)
-        app.finalize()
-        # Starting returns only once the table is recovered, and the worker must answer probes and stop meanwhile.
-        starting = asyncio.create_task(app.start())
         try:
             yield subscription
         finally:
-            subscription.release()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(app.stop(), 12)
-            starting.cancel()
+            await subscription.close()

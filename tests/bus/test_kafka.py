@@ -74,7 +74,7 @@ async def test_the_whole_system_works_over_tls_with_scram(java, system, tmp_path
         await worker.ready()
         client.send([records.water(days=2)], worker.url)
         assert await system.read(topics.PREDICTIONS, until=len)
-        with pytest.raises(Unavailable, match="Authentication"):
+        with pytest.raises(Unavailable, match="credentials"):
             await KafkaTransport(Kafka(**kafka | {"password": "wrong"}), Topics()).ping()
     finally:
         broker.stop(kill=True)

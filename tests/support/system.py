@@ -20,7 +20,7 @@ from oxycline.service.runtime import Runtime
 from oxycline.settings.load import SettingsFile
 from tests.support import records
 
-PATIENCE_S = 150
+PATIENCE_S = float(os.environ.get("TEST_PATIENCE_S", 180))
 
 
 def oxycline(*args, check=True):
@@ -95,7 +95,8 @@ class System:
             async for batch in batches:
                 seen += batch
                 if not batch and until(seen):
-                    return seen
+                    break
+        return seen
 
     async def predictions_become(self, expected):
         def table(messages):

@@ -126,3 +126,4 @@ class KafkaTransport:
     async def close(self) -> None:
         if self._producer:
             await stop(self._producer)
+            self._producer = None

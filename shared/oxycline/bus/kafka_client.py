@@ -32,7 +32,9 @@ async def reaching(kafka: Kafka, timeout: float | None = None) -> AsyncIterator[
         async with asyncio.timeout(timeout):
             yield
     except (KafkaError, OSError) as error:
-        raise Unavailable(f"Kafka at {kafka.bootstrap_servers}: {str(error) or 'no answer in time'}") from error
+        # aiokafka reports a refused login as a failure to connect.
+        hint = "" if kafka.security_protocol == "PLAINTEXT" else "; if it is up, check the credentials and certificates"
+        raise Unavailable(f"Kafka at {kafka.bootstrap_servers}: {str(error) or 'no answer in time'}{hint}") from error
 
 
 async def stop(client: Any) -> None:

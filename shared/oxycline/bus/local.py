@@ -142,7 +142,7 @@ class LocalLog:
     async def close(self) -> None:
         if self._db:
             await asyncio.get_running_loop().run_in_executor(self._thread, self._db.close)
-        self._thread.shutdown()
+            self._db = None
 
 
 class LocalSubscription:

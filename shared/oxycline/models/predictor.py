@@ -73,8 +73,8 @@ class Predictor:
         columns = {
             "issued": cases.issued[:, None],
             "time": cases.time,
-            "depth_m": cases.depth,
-            "variable": cases.variable,
+            "depth_m": cases.depth.astype(np.float32),
+            "variable": cases.variable.astype(np.uint8),
             **{key: column.round(6) for key, column in answers.items()},
             "status": _STATUS[np.where(np.isnan(value), 2, np.isnan(half))],
         }

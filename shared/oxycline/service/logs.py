@@ -21,7 +21,11 @@ def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=common))
     # Libraries narrate every rebalance and request at "info", and may log credentials at "debug".
-    logging.basicConfig(handlers=[handler], level=max(logging.WARNING, getattr(logging, level.upper())), force=True)
+    logging.basicConfig(
+        handlers=[handler],
+        level=logging.INFO if level == "debug" else max(logging.WARNING, getattr(logging, level.upper())),
+        force=True,
+    )
     for name in ("oxycline", *(f"oxycline_{service}" for service in _SERVICES)):
         logging.getLogger(name).setLevel(level.upper())
 

@@ -57,12 +57,12 @@ def advance(layout: Layout, memory: Arrays, rows: np.ndarray, allowance_hours: i
 
     spans = []
     if is_target.any():
-        # What changed in an hour may also have closed the one before.
         due = hour[is_target]
         due = due[due * HOUR <= hourly["time"][is_target].max() + SLOW_CLOCK]
         if newest is not None:
-            revised = max(newest - allowance_hours + 1, hour[changed].min(initial=newest + 1))
-            due = due[due >= min(revised, newest + 1)]
+            still_open = newest - allowance_hours + 1
+            changed &= hour + variables.MAX_AGE_HOURS[hourly["variable"]] > still_open - WINDOW
+            due = due[due >= max(still_open, hour[changed].min(initial=newest + 1))]
         spans = _spans(layout, hourly, hour, np.unique(due))
 
     kept = {"hourly": _forget(hourly, hour, allowance_hours)}

@@ -1,0 +1,89 @@
+import gzip
+
+import httpx
+import pytest
+
+from deploy.kafka.broker import free_port
+from oxycline.arrays import join
+from oxycline.bus import topics
+from oxycline.messages import observations
+from oxycline.service.host import hosting
+from oxycline_ingest import gateway
+
+TOKEN = "a-token-for-the-pen"
+SITES = {"pen": {"token": TOKEN, "depths": [2, 10], "timezone": "Europe/Oslo"}, "other": {"token": "x" * 16}}
+PATH = "/v1/sites/pen/readings"
+ONE = {"time": "2025-06-01T12:00:00", "depth_m": 2.4, "oxygen_mg_l": 8.1}
+CSV = {"Content-Type": "text/csv"}
+
+
+@pytest.fixture
+def settings():
+    return {"sites": SITES}
+
+
+@pytest.fixture
+async def http(system, settings):
+    async with (
+        hosting(system.configure(**settings), [gateway.service], 0) as url,
+        httpx.AsyncClient(base_url=url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60) as client,
+    ):
+        yield client
+
+
+async def stored(system):
+    return join(*(observations.decode(message.value).rows for message in await system.read(topics.OBSERVATIONS)))
+
+
+async def test_a_reading_is_stored_in_utc_at_its_nominal_depth(http, system):
+    assert (await http.post(PATH, json=ONE)).json()["accepted"] == 1
+    [row] = await stored(system)
+    assert (row["time"], row["level"], row["value"]) == (1_748_772_000_000_000, 2, 8.1)
+    assert row["depth"] == pytest.approx(2.4)
+
+
+async def test_bad_rows_are_reported_by_line_and_the_good_go_on(http, system):
+    body = "time,temperature_degC,battery\n2025-06-01T00:00Z,10,1\n\nsoon,11,1\n"
+    body += "2025-06-01T02:00Z,warm,1\n2025-06-01T03:00Z,13,1\n"
+    receipt = (
+        await http.post(PATH, content=gzip.compress(body.encode()), headers=CSV | {"Content-Encoding": "gzip"})
+    ).json()
+    assert [problem["line"] for problem in receipt["problems"]] == [4, 5]
+    assert "warm" in receipt["problems"][1]["reason"]
+    assert receipt["ignored_columns"] == ["battery"]
+    assert (await stored(system))["value"].tolist() == [10, 13]
+
+
+@pytest.mark.parametrize(
+    ("path", "sent", "status"),
+    [
+        (PATH, {"json": ONE, "headers": {"Authorization": "Bearer wrong"}}, 401),
+        ("/v1/sites/other/readings", {"json": ONE}, 401),
+        (PATH, {"json": ONE | {"site": "other"}}, 400),
+        (PATH, {"json": ONE | {"time": "never"}}, 422),
+        (PATH, {"json": 3}, 400),
+        (PATH, {"content": b"[" * 100_000, "headers": {"Content-Type": "application/json"}}, 400),
+        (PATH, {"content": b"x", "headers": {"Content-Type": "text/plain"}}, 415),
+        (PATH, {"content": gzip.compress(bytes(2**25)), "headers": CSV | {"Content-Encoding": "gzip"}}, 413),
+    ],
+)
+async def test_refusals_store_nothing(http, system, path, sent, status):
+    assert (await http.post(path, **sent)).status_code == status
+    assert await system.read(topics.OBSERVATIONS) == []
+
+
+@pytest.mark.parametrize(
+    "settings", [{"sites": SITES, "kafka": {"bootstrap_servers": f"127.0.0.1:{free_port()}"}}], ids=["down"]
+)
+async def test_without_a_broker_it_is_alive_but_refuses(http):
+    answers = [await http.post(PATH, json=ONE), await http.get("/readyz"), await http.get("/healthz")]
+    assert [answer.status_code for answer in answers] == [503, 503, 200]
+
+
+@pytest.mark.parametrize("settings", [{}])
+async def test_without_tokens_only_this_machines_own_names_serve(http):
+    reading = ONE | {"time": "2025-06-01T12:00:00Z"}
+    assert (await http.post(PATH, json=reading)).status_code == 200
+    assert (await http.post(PATH, json=reading, headers={"Host": "rebound.example"})).status_code == 403
+    assert (await http.post("/v1/sites/typo/readings", json=reading)).status_code == 404
+    assert "/v1/sites/{site}/readings" in (await http.get("/openapi.json")).json()["paths"]

@@ -1,0 +1,60 @@
+import os
+
+import pytest
+
+from oxycline.errors import UserError
+from oxycline.settings.load import SettingsFile, load
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text):
+        (tmp_path / "oxycline.yaml").write_text(text)
+        return tmp_path / "oxycline.yaml"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("sites: {pen: {latitude: 95}}", "sites.pen.latitude"),
+        ("sites: {pen: {timezone: Mars/Olympus}}", "sites.pen.timezone"),
+        ("sites: {pen: {tasks: [tides]}}", "sites.pen.tasks.0"),
+        ("sites: {../x: {}}", "sites.../x"),
+        ("htpp: {}", "htpp"),
+        ("kafka: {bootstrap_servers: k, security_protocol: SASL_SSL}", "kafka: SASL_SSL needs username"),
+        ("http: {host: 0.0.0.0}", "http.host is not loopback"),
+        ("sites: [", "line"),
+    ],
+)
+def test_errors_name_the_key(written, text, named):
+    with pytest.raises(UserError, match=named):
+        load(written(text))
+
+
+def test_errors_do_not_show_secrets(written):
+    with pytest.raises(UserError) as raised:
+        load(written("http: {writer_token: hunter2}"))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_environment_overrides_the_file(written, monkeypatch):
+    monkeypatch.setenv("OXYCLINE_HTTP__PORT", "9000")
+    monkeypatch.setenv("OXYCLINE_SITES__NORTH_PEN__TOKEN", "1234567890123456")
+    monkeypatch.setenv("OXYCLINE_URL", "not a setting")
+    path = written("sites: {North-Pen: {latitude: 60}}\ndata_dir: state")
+    settings = load(path)
+    assert (settings.http.port, settings.data_dir) == (9000, path.parent / "state")
+    assert (settings.sites["North-Pen"].latitude, settings.sites["North-Pen"].token.get_secret_value()) == (
+        60,
+        "1234567890123456",
+    )
+
+
+def test_an_edit_takes_effect_and_a_faulty_one_does_not(written):
+    config = SettingsFile(written("sites: {a: {}}"))
+    for number, text in enumerate(["sites: {a: {}, b: {}}", "sites: {c: {latitude: north}}"]):
+        os.utime(written(text), (number, number))
+        config.refresh()
+        assert list(config.current.sites) == ["a", "b"]

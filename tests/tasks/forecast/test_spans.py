@@ -1,0 +1,130 @@
+"""Windows are causal, and the stream agrees with the whole record."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oxycline import features
+from oxycline.arrays import join, pack, unpack
+from oxycline.models.predictor import Predictor
+from oxycline.readings import Readings
+from oxycline.settings.sites import Site
+from oxycline.tasks.forecast.task import PROFILE
+from oxycline.times import DAY, HOUR
+from tests.support import records
+from tests.support.records import START, series
+
+NOW = START + 1000 * DAY
+
+
+def stream(*blocks):
+    """The spans, and the size of the state after each block."""
+    memory, spans, sizes = None, [], []
+    for rows in blocks:
+        step = features.advance(unpack(memory), rows, Site(), [PROFILE], NOW)
+        memory = pack(step.memory)
+        spans += [unpack(pack(span)) for span in step.features["profile"]]
+        sizes.append(len(memory))
+    return spans, sizes
+
+
+def forecasts(*blocks, predictor=None):
+    return records.latest((predictor or Predictor(PROFILE)).predict({"pen": stream(*blocks)[0]}))
+
+
+def issued(table):
+    return sorted({(stamp - START) / HOUR for stamp in table.issued})
+
+
+def ragged(seed, days=6):
+    """Feeds of mixed rates and phases, with gaps and repeats, in time order."""
+    rng, parts = np.random.default_rng(seed), []
+    feeds = [
+        ("temperature", 1),
+        ("temperature", 4),
+        ("temperature", 9),
+        ("wind_speed", np.nan),
+        ("air_temperature", np.nan),
+    ]
+    for name, level in feeds:
+        hour = np.arange(rng.choice([0, 0.1, 0.99]), 24 * days, rng.choice([0.25, 1, 1, 3, 6]))
+        gap = rng.uniform(0, 24 * days)
+        hour = hour[(rng.random(len(hour)) > 0.1) & ~((hour > gap) & (hour < gap + rng.uniform(0, 40)))]
+        rows = series(name, hour, 10 + np.sin(hour / 4) + rng.normal(0, 0.1, len(hour)), level).rows
+        parts += [rows, rows[rng.random(len(rows)) < 0.1]]
+    rows = join(*parts)
+    return rows[np.argsort(rows["time"], kind="stable")]
+
+
+@given(seed=st.integers(0, 10**6), cuts=st.integers(1, 120))
+def test_any_block_sizes_give_the_same_forecasts(profile_bundle, seed, cuts):
+    rows, predictor = ragged(seed), Predictor.load(profile_bundle)
+    blocks = np.split(rows, np.unique(np.random.default_rng(seed).integers(1, len(rows), cuts)))
+    assert records.same(forecasts(*blocks, predictor=predictor), forecasts(rows, predictor=predictor))
+
+
+@given(seed=st.integers(0, 10**6), hour=st.integers(30, 140))
+def test_later_readings_never_change_a_forecast(profile_bundle, seed, hour):
+    rows, predictor = ragged(seed), Predictor.load(profile_bundle)
+    so_far = forecasts(rows[rows["time"] <= START + hour * HOUR], predictor=predictor)
+    whole = forecasts(rows, predictor=predictor)
+    if len(so_far):
+        assert records.same(so_far, whole[whole.issued <= so_far.issued.max()])
+
+
+def test_an_hour_holds_its_last_reading_and_closes_on_the_hour():
+    hour = np.arange(0, 30.8, 0.25)
+    table = forecasts(series("temperature", hour, hour).rows)
+    assert issued(table) == list(range(11, 31))
+    assert np.allclose(table.value, (table.issued - START) / HOUR)
+
+
+def test_a_clock_one_minute_slow_loses_no_hour():
+    assert issued(forecasts(series("temperature", np.arange(31) - 1 / 60, 9.0).rows)) == list(range(11, 31))
+
+
+def test_a_slow_feed_is_carried_forward_and_then_masked():
+    [span], _ = stream(
+        join(series("temperature", range(24), 9.0).rows, series("wind_speed", [10, 23], [4.0, 8.0]).rows)
+    )
+    wind = span["surface"][-24:, PROFILE.layout.at_surface.index("wind_speed")]
+    np.testing.assert_array_equal(wind, [np.nan] * 10 + [4] * 7 + [np.nan] * 6 + [8])
+
+
+def test_a_feed_known_days_late_and_a_providers_forecast_stay_out():
+    late = series("wind_speed", range(24), 5.0, delay=5 * 86400).rows
+    foreseen = series("temperature", range(24, 48), 9.0, delay=-3600).rows
+    [span], _ = stream(join(series("temperature", range(24), 9.0).rows, late, foreseen))
+    assert np.isnan(span["surface"]).all()
+    assert span["hour"][-1] * HOUR == START + 23 * HOUR
+
+
+def test_a_revision_issues_again_but_a_repeat_or_old_data_does_not():
+    first = series("temperature", range(100), 9.0).rows
+    assert len(stream(first, first, series("temperature", [10, -9000], 3.0).rows)[0]) == len(stream(first)[0])
+    table = forecasts(first, series("temperature", [99], 9.4).rows)
+    assert set(table.value[table.issued == START + 99 * HOUR].round(4)) == {9.4}
+
+
+def test_shuffled_rows_within_the_allowance_give_the_same_forecasts(profile_bundle):
+    rows, predictor = records.water(days=3).rows, Predictor.load(profile_bundle)
+    arrival = np.argsort(rows["time"] + np.random.default_rng(0).uniform(0, 3 * HOUR, len(rows)))
+    got = forecasts(*np.array_split(rows[arrival], 200), predictor=predictor)
+    assert records.same(got, forecasts(rows, predictor=predictor))
+
+
+def test_one_wrong_date_expires_nothing():
+    before, after = (series("temperature", hours, 9.0).rows for hours in (range(30), range(30, 40)))
+    for wrong in (5000, 650_000):
+        assert issued(forecasts(before, series("temperature", [wrong], 9.0).rows, after)) == list(range(11, 40))
+
+
+def test_state_stays_flat():
+    _, sizes = stream(*(series("temperature", day * 24 + np.arange(0, 24, 1 / 60), 9.0).rows for day in range(30)))
+    assert max(sizes) == sizes[3] < 20_000
+
+
+def test_a_site_with_no_water_readings_gives_no_features():
+    assert features.of_record(PROFILE, [Readings("pen", "buoy", series("wind_speed", range(48), 3.0).rows)]) == {
+        "pen": []
+    }
