@@ -3,16 +3,28 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+import oxycline_alerts
+import oxycline_api
+import oxycline_archive
+import oxycline_features
+import oxycline_inference
+import oxycline_ingest
+import oxycline_trainer
 from oxycline.errors import UserError
 
 if TYPE_CHECKING:
     from oxycline.service.host import Factory
 
-SERVICES = {
-    "ingest": "oxycline_ingest.gateway:service",
-    "features": "oxycline_features.service:service",
-    "inference": "oxycline_inference.service:service",
-}
+_PACKAGES = (
+    oxycline_ingest,
+    oxycline_features,
+    oxycline_inference,
+    oxycline_alerts,
+    oxycline_archive,
+    oxycline_trainer,
+    oxycline_api,
+)
+SERVICES = {name: f"{package.__name__}.{target}" for package in _PACKAGES for name, target in package.SERVICES.items()}
 
 
 def factories(*names: str) -> list["Factory"]:

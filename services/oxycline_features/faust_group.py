@@ -89,7 +89,7 @@ class FaustSubscription:
         self._reached: dict[TP, int] = {}
 
         @app.agent(app.topic(*(transport.prefix + topic for topic in topics)), name=group)
-        async def collect(stream: faust.Stream[bytes]) -> None:
+        async def collect(stream: Any) -> None:
             async for event in stream.noack().events():
                 await self._collect(event)
 

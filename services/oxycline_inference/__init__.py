@@ -1,1 +1,3 @@
 """The inference service: predictions from features, on ONNX Runtime."""
+
+SERVICES: dict[str, str] = {"inference": "service:service"}

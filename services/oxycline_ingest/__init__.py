@@ -1,1 +1,3 @@
 """Sources: each turns something outside into readings on `observations`."""
+
+SERVICES: dict[str, str] = {"ingest": "gateway:service"}

@@ -48,4 +48,4 @@ def test_train_predict_and_evaluate(tmp_path):
     header, *rows = oxycline("predict", tmp_path / "model", later).stdout.splitlines()
     assert header.startswith("site,issued,time,depth_m,variable,value,lower,upper,unit")
     assert len(rows) == (120 - 11) * 5 * 4
-    assert "persistence" in oxycline("evaluate", tmp_path / "model", later).stdout
+    assert "persistence" in oxycline("evaluate", tmp_path / "model", later, "--report", tmp_path / "report.html").stdout

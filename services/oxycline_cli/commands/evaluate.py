@@ -1,6 +1,9 @@
 """`evaluate`."""
 
-from typer import Typer
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
 
 from oxycline_cli.commands.train import THREADS, BundleFolder
 from oxycline_cli.inputs import Files, say, takes_files
@@ -10,17 +13,26 @@ app = Typer()
 
 @app.command()
 @takes_files
-def evaluate(bundle: BundleFolder, files: Files) -> None:
-    """Score a bundle on files, beside the baselines."""
+def evaluate(
+    bundle: BundleFolder,
+    files: Files,
+    report: Annotated[Path | None, Option(help="Where to write the report.", show_default="VERSION.html")] = None,
+    retrain: Annotated[bool, Option("--retrain", help="Add the slow studies, which train further models.")] = False,
+) -> None:
+    """Score a bundle on files, beside the baselines, and write a report with plots."""
     import numpy as np
 
     from oxycline import features, times, variables
     from oxycline.models.predictor import Predictor
     from oxycline.models.scoring import MODEL, rmse, score
+    from oxycline.report import page
+    from oxycline.report.base import Evaluation, Section
     from oxycline_cli.output import print_csv
 
     predictor = Predictor.load(bundle, THREADS, unproven=True)
-    scored = score(predictor, features.of_record(predictor.task, files.read()))
+    record = files.read()
+    inputs = features.of_record(predictor.task, record)
+    scored = score(predictor, inputs)
     if predictor.manifest and (seen := scored.rows["time"] <= times.micros(predictor.manifest.last)).any():
         say(f"{seen.mean():.0%} of these outcomes are no later than the training data, which flatters the model.")
     lines = []
@@ -31,4 +43,12 @@ def evaluate(bundle: BundleFolder, files: Files) -> None:
             coverage = part.coverage() if name == MODEL else np.nan
             lines.append((variables.NAMES[code], name, len(error), rmse(error), np.abs(error).mean(), coverage))
     names = ("variable", "method", "count", "rmse", "mae", "coverage")
-    print_csv([dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))])
+    table = dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))
+    print_csv([table])
+    sections = [
+        Section("Scores", table=table),
+        *predictor.task.study(Evaluation(predictor, record, inputs, scored, retrain)),
+    ]
+    report = report or Path(f"{predictor.name}.html")
+    report.write_text(page.render(predictor.name, sections), encoding="utf-8")
+    say(f"Wrote {report}.")

@@ -6,10 +6,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from oxycline.messages.base import Name
+from oxycline.settings.alerts import Alerts
 from oxycline.settings.base import LocalPath, Section
+from oxycline.settings.edge import Edge
 from oxycline.settings.http import Http, is_loopback
 from oxycline.settings.inference import Inference
+from oxycline.settings.learning import Archive, Registry, Trainer
 from oxycline.settings.sites import Site
+from oxycline.settings.sources import Providers
 from oxycline.settings.transport import Kafka, Topics
 
 _UNLISTED = Site()
@@ -24,6 +28,12 @@ class Settings(Section):
     topics: Topics = Topics()
     http: Http = Http()
     inference: Inference = Inference()
+    providers: Providers = Providers()
+    alerts: Alerts = Alerts()
+    archive: Archive = Archive()
+    trainer: Trainer = Trainer()
+    registry: Registry = Registry()
+    edge: Edge = Edge()
     sites: dict[Name, Site] = {}
 
     @model_validator(mode="after")

@@ -6,7 +6,10 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field
 
 from oxycline.readings import MAX_DEPTH_M
+from oxycline.settings.alerts import Limits
 from oxycline.settings.base import Section, Token
+from oxycline.settings.cameras import Camera
+from oxycline.settings.quality import Quality
 from oxycline.settings.sources import Sources
 from oxycline.tasks import TASKS
 
@@ -29,6 +32,9 @@ class Site(Section):
     """For clock times that state no zone."""
     token: Token | None = None
     sources: Sources = Sources()
+    camera: Camera | None = None
+    quality: Quality = Quality()
+    limits: Limits = Limits()
     tasks: tuple[TaskName, ...] = ("profile",)
     allowance_hours: int = Field(6, ge=1, le=24)
     """For how many hours a forecast is issued again when late or revised readings change its inputs."""

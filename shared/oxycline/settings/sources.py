@@ -6,3 +6,7 @@ from oxycline.settings.base import Section
 class Sources(Section):
     http: bool = True
     """Whether the gateway takes readings for this site."""
+
+
+class Providers(Section):
+    """Hosts and credentials, shared by all sites."""

@@ -1,6 +1,8 @@
-"""The registry of tasks. A task is one folder here and one line below."""
+"""The registry of tasks. A task is one folder here, whose `__init__.py` names it in `TASKS`."""
 
-from pkgutil import resolve_name
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules, resolve_name
 from typing import TYPE_CHECKING
 
 from oxycline.errors import UserError
@@ -8,11 +10,11 @@ from oxycline.errors import UserError
 if TYPE_CHECKING:
     from oxycline.tasks.base import Task
 
-TASKS = {
-    "profile": "oxycline.tasks.forecast.task:PROFILE",
-}
+_FOLDERS = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__) if module.ispkg]
+TASKS = {name: f"{folder.__name__}.{target}" for folder in _FOLDERS for name, target in folder.TASKS.items()}
 
 
+@cache
 def get(name: str) -> "Task":
     if name not in TASKS:
         raise UserError(f"there is no task {name!r}; choose from {', '.join(TASKS)}")

@@ -1,6 +1,7 @@
 """What a task must say about itself. Nothing here needs torch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from oxycline.readings import Readings, channel
 from oxycline.settings.sites import Site
 
 if TYPE_CHECKING:
+    from oxycline.report.base import Evaluation, Section
     from oxycline.training.recipe import Recipe
 
 Config = dict[str, Any]
@@ -123,3 +125,7 @@ class Task(ABC):
     def annotate(self, cases: Cases, outputs: Arrays, answers: Arrays, site: Site) -> Arrays:
         """The task's own columns, each broadcastable to [N, K]. `answers` holds `value`, `lower` and `upper`."""
         return {}
+
+    def study(self, evaluation: "Evaluation") -> Iterable["Section"]:
+        """The task's own sections of the report. Import matplotlib in here."""
+        return ()

@@ -1,0 +1,3 @@
+"""The API service and its console."""
+
+SERVICES: dict[str, str] = {}

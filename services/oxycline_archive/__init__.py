@@ -1,0 +1,3 @@
+"""The archive service: readings, frames and predictions, kept as Parquet."""
+
+SERVICES: dict[str, str] = {}

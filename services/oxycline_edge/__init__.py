@@ -1,0 +1,1 @@
+"""An edge node: the same stages on one machine, forwarding when its link is up."""

@@ -1,0 +1,7 @@
+"""Thresholds of the quality checks."""
+
+from oxycline.settings.base import Section
+
+
+class Quality(Section):
+    pass
