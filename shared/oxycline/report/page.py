@@ -30,4 +30,5 @@ def _html(section: Section) -> Iterator[str]:
         yield "</table>"
     if section.figure:
         section.figure.savefig(png := io.BytesIO(), format="png", dpi=110, bbox_inches="tight")
-        yield f'<img alt="{escape(section.title)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+        encoded = base64.b64encode(png.getvalue()).decode()
+        yield f'<img alt="{escape(section.title)}" src="data:image/png;base64,{encoded}">'
