@@ -35,6 +35,6 @@ class Site(Section):
     camera: Camera | None = None
     quality: Quality = Quality()
     limits: Limits = Limits()
-    tasks: tuple[TaskName, ...] = ("profile",)
+    tasks: tuple[TaskName, ...] = ("profile", "oxygen-forecast")
     allowance_hours: int = Field(6, ge=1, le=24)
     """For how many hours a forecast is issued again when late or revised readings change its inputs."""

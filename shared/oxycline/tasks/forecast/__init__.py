@@ -1,3 +1,3 @@
-"""Forecasts of a variable at each depth, from the last 24 hours: PICA-Net."""
+"""Forecasts of temperature or oxygen at each depth, up to a day ahead: PICA-Net."""
 
-TASKS = {"profile": "task:PROFILE"}
+TASKS = {"profile": "task:PROFILE", "oxygen-forecast": "task:OXYGEN"}

@@ -1,4 +1,4 @@
-"""A simulated water column, heated by the sun, stirred by the wind and heaved by an internal tide."""
+"""Simulated records, for the demo and the tests."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from oxycline.times import HOUR
 from oxycline.variables import CODES
 
 LEVELS = (1.0, 3.0, 6.0, 10.0, 15.0)
+PEN_LEVELS = (2.0, 8.0)
 _HEAT_CAPACITY = 4.1e6  # J/m3/K
 
 
@@ -18,6 +19,7 @@ def red_noise(rng: np.random.Generator, count: int, memory: float) -> np.ndarray
 
 
 def water_column(site: str, end: int, seed: int, days: int = 60) -> Readings:
+    """A water column, heated by the sun, stirred by the wind and heaved by an internal tide."""
     rng = np.random.default_rng(seed)
     hour = end // HOUR + np.arange(1 - 24 * days, 1)
     daylight = np.sin(2 * np.pi * (hour % 24 - 6) / 24)
@@ -39,13 +41,51 @@ def water_column(site: str, end: int, seed: int, days: int = 60) -> Readings:
         water = np.linalg.solve(np.eye(len(z)) + gradient.T * mixing @ gradient, water + heat * 3600 / _HEAT_CAPACITY)
         column[step] = np.interp(np.multiply(LEVELS, 1 + heave[step] / 12), z, water)
 
-    def series(name: str, value: np.ndarray, level: float = np.nan) -> np.ndarray:
-        return Readings.of(
-            site, "simulated", time=hour * HOUR, variable=CODES[name], value=value.round(3), level=level
-        ).rows
-
     column += rng.normal(0, 0.01, column.shape)
-    chain = [series("temperature", value, level) for value, level in zip(column.T, LEVELS, strict=True)]
-    weather = [series("shortwave_down", sun), series("wind_speed", wind), series("air_temperature", air)]
-    rows = join(*chain, *weather)
+    chain = [("temperature", value, level) for value, level in zip(column.T, LEVELS, strict=True)]
+    return _record(site, hour, chain, sun, wind, air)
+
+
+def fish_pen(site: str, end: int, seed: int, days: int = 90) -> Readings:
+    """Oxygen made by day, breathed all the time, and topped up by the wind.
+
+    About once a fortnight a calm, dull spell crashes it for days. The last begins 40 hours before the end.
+    """
+    rng = np.random.default_rng(seed)
+    hour = end // HOUR + np.arange(1 - 24 * days, 1)
+    step, spell = np.arange(len(hour)), np.zeros(len(hour))
+    for number, start in enumerate(range(len(hour) - 40, 48, -14 * 24)):
+        began = start - (rng.integers(96) if number else 0)
+        spell += np.interp(step - began, np.cumsum([0, 10, rng.uniform(30, 55), 12]), [0, 1, 1, 0])
+    daylight = np.sin(2 * np.pi * (hour % 24 - 6) / 24)
+    sun = 800 * daylight.clip(0) * (0.8 + 0.1 * red_noise(rng, len(hour), 36)).clip(0.3, 1) * (1 - 0.8 * spell)
+    wind = (5.5 + 1.2 * red_noise(rng, len(hour), 18)).clip(2) * (1 - 0.85 * spell)
+    season = red_noise(rng, len(hour), 240)
+    warmth = 17 + season + 0.4 * np.roll(daylight, 3)
+    saturation = 7.9 - 0.15 * (warmth - 17)
+
+    # mg/L an hour, at each of PEN_LEVELS.
+    made = np.outer(sun / 800, [0.52, 0.36])
+    breathed = np.outer(1.07 ** (warmth - 17) * (1 + 0.4 * spell + 0.1 * red_noise(rng, len(hour), 12)), [0.13, 0.12])
+    exchange = np.outer(0.008 + 0.0017 * wind**2, [1, 0.8])
+    water, oxygen = np.full(2, saturation[0]), np.empty((len(hour), 2))
+    for at in step:
+        water = water + made[at] - breathed[at] * water / (water + 0.5) + exchange[at] * (saturation[at] - water)
+        oxygen[at] = water
+    oxygen += 0.12 * np.sin(2 * np.pi * hour / 12.42)[:, None] + rng.normal(0, 0.03, oxygen.shape)
+
+    chain = [("oxygen", value.clip(0), level) for value, level in zip(oxygen.T, PEN_LEVELS, strict=True)]
+    chain += [("temperature", warmth - 0.1 * level + rng.normal(0, 0.01, len(hour)), level) for level in PEN_LEVELS]
+    return _record(site, hour, chain, sun, wind, 17 + 1.5 * season + 2 * daylight)
+
+
+def _record(site: str, hour: np.ndarray, chain: list[tuple[str, np.ndarray, float]], *weather: np.ndarray) -> Readings:
+    names = ("shortwave_down", "wind_speed", "air_temperature")
+    feeds = chain + [(name, value, np.nan) for name, value in zip(names, weather, strict=True)]
+    rows = join(
+        *(
+            Readings.of(site, "simulated", time=hour * HOUR, variable=CODES[name], value=value.round(3), level=z).rows
+            for name, value, z in feeds
+        )
+    )
     return Readings(site, "simulated", rows.take(np.argsort(rows["time"], kind="stable")))

@@ -9,7 +9,7 @@ from oxycline.arrays import Arrays
 from oxycline.readings import Readings
 from oxycline.settings.sites import Site
 from oxycline.tasks.base import Cases, Config, Task
-from oxycline.tasks.forecast import inputs, simulate, spans
+from oxycline.tasks.forecast import inputs, risk, simulate, spans
 from oxycline.tasks.forecast.spans import WINDOW, Layout
 from oxycline.times import HOUR
 
@@ -54,12 +54,29 @@ class Forecast(Task):
         return [simulate.water_column(site, end, seed)]
 
 
+class OxygenForecast(Forecast):
+    def simulate(self, site: str, end: int, seed: int) -> list[Readings]:
+        return [simulate.fish_pen(site, end, seed)]
+
+    def annotate(self, cases: Cases, outputs: Arrays, answers: Arrays, site: Site) -> Arrays:
+        limit = site.limits.oxygen_below_mg_l
+        return {"p_below": risk.chance_below(limit, **answers).round(4), "limit": np.array(limit)}
+
+
+_WEATHER = ("air_temperature", "wind_u", "wind_v", "wind_speed", "shortwave_down", "shortwave_net")
+
 PROFILE = Forecast(
     name="profile",
     layout=Layout(
         at_depth=("temperature",),
-        at_surface=("air_temperature", "wind_u", "wind_v", "wind_speed", "shortwave_down", "shortwave_net"),
+        at_surface=_WEATHER,
     ),
     leads=(6, 12, 18, 24),
     resolution=0.005,
+)
+OXYGEN = OxygenForecast(
+    name="oxygen-forecast",
+    layout=Layout(at_depth=("oxygen",), at_surface=_WEATHER),
+    leads=tuple(range(1, 25)),
+    resolution=0.05,
 )
