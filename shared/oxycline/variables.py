@@ -59,6 +59,7 @@ VARIABLES = (
     Variable("latent_heat", "W/m2", -2500, 1000, "surface_downward_latent_heat_flux"),
     Variable("nonsolar_heat", "W/m2", -3500, 1500),
     Variable("net_heat", "W/m2", -3500, 2000, "surface_downward_heat_flux_in_sea_water"),
+    Variable("load", "kg/d", 0, 1e9, max_age_hours=36),
 )
 
 CODES = {variable.name: code for code, variable in enumerate(VARIABLES)}

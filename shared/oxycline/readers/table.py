@@ -11,7 +11,7 @@ from oxycline import times, variables
 from oxycline.arrays import join
 from oxycline.errors import UserError
 from oxycline.messages.base import NAME_PATTERN, NAME_RULE
-from oxycline.readers import lexicon
+from oxycline.readers import levels, lexicon
 from oxycline.readers.base import DEFAULT_SITE, Hints, Parsed, Problem
 from oxycline.readings import MAX_DEPTH_M, Flag, Readings
 
@@ -50,18 +50,31 @@ def read_table(header: Sequence[str], rows: Sequence[Sequence[str]], lines: Sequ
     flag, flag_ok = convert(roles.get("flag", blank), lambda cell: Flag(int(cell or Flag.UNCHECKED)), 0)
     good = time_ok & site_ok & depth_ok & flag_ok
 
+    def censored(column: Sequence[str]) -> np.ndarray:
+        if (below := np.array([cell.lstrip().startswith("<") for cell in column], bool)).any():
+            parsed.notes.append(f"{below.sum()} values below a detection limit are half that limit, flagged suspect")
+        return below
+
     measured = []
     if "variable" in roles and "value" in roles:
         named = list(zip(roles["variable"], roles.get("unit", blank), strict=True))
         kinds, kind_ok = convert(named, _quantity, (0, np.nan, 0))
         code, factor, offset = kinds.reshape(-1, 3).T
         good &= kind_ok
-        measured.append((code.astype(int), convert(roles["value"], _number)[0] * factor + offset))
+        measured.append(
+            (code.astype(int), convert(roles["value"], _number)[0] * factor + offset, censored(roles["value"]))
+        )
     for name, column in zip(header, cells, strict=True):
         if lexicon.role(name):
             continue
         if kind := lexicon.quantity(name):
-            measured.append((np.full(len(lines), kind.code), convert(column, _number)[0] * kind.factor + kind.offset))
+            measured.append(
+                (
+                    np.full(len(lines), kind.code),
+                    convert(column, _number)[0] * kind.factor + kind.offset,
+                    censored(column),
+                )
+            )
         else:
             parsed.ignored.append(name)
     if not measured:
@@ -72,25 +85,21 @@ def read_table(header: Sequence[str], rows: Sequence[Sequence[str]], lines: Sequ
     stated = convert(roles["level"], _depth)[0] if "level" in roles else None
     for name in np.unique(site[good]).tolist():
         parts = []
-        for code, value in measured:
+        for code, value, below in measured:
             keep = good & (site == name) & ~np.isnan(value)
             wet = variables.SUBMERGED[code[keep]]
             at = np.where(wet, depth[keep], np.nan)
-            level = _levels(time[keep], at, hints) if stated is None else np.where(wet, stated[keep], np.nan)
-            columns = {"time": time[keep], "variable": code[keep], "value": value[keep], "flag": flag[keep]}
+            level = levels.assign(time[keep], at, hints) if stated is None else np.where(wet, stated[keep], np.nan)
+            columns = {
+                "time": time[keep],
+                "variable": code[keep],
+                "value": value[keep],
+                "flag": np.where(below, Flag.SUSPECT, flag)[keep],
+            }
             parts.append(Readings.of(name, hints.source, level=level, depth=at, **columns).rows)
         parsed.blocks.append(Readings(name, hints.source, join(*parts)))
     parsed.problems.sort()
     return parsed
-
-
-def _levels(time: np.ndarray, depth: np.ndarray, hints: Hints) -> np.ndarray:
-    """A fixed sonde's depth follows the tide, but it is one level."""
-    if nominal := hints.levels or (() if hints.depth is None else (hints.depth,)):
-        nearest = np.array(nominal)[np.abs(np.nan_to_num(depth)[:, None] - nominal).argmin(axis=1)]
-        return np.where(np.isnan(depth), np.nan, nearest)
-    one_at_a_time = len(np.unique(time)) == len(np.unique(time + 1j * np.nan_to_num(depth)))
-    return np.full_like(depth, np.nan) if one_at_a_time and len(np.unique(depth)) > 1 else depth
 
 
 def _time(cell: str, hints: Hints) -> int:
@@ -115,7 +124,7 @@ def _number(cell: str) -> float:
     if cell.strip().lower() in _MISSING:
         return np.nan
     try:
-        if np.isfinite(number := float(cell)):
+        if np.isfinite(number := float(cell.strip()[1:]) / 2 if cell.lstrip().startswith("<") else float(cell)):
             return number
     except ValueError:
         pass
