@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from urllib.parse import quote
 
 import httpx
@@ -9,8 +10,8 @@ import numpy as np
 import tenacity
 
 from oxycline.errors import Unavailable, UserError
-from oxycline.messages import observations
-from oxycline.readings import Readings, merge, split
+from oxycline.messages import frames, observations
+from oxycline.readings import BLOCK_FRAMES, Readings, merge, split
 from oxycline.times import HOUR
 
 REQUEST_BYTES = 2**21
@@ -18,6 +19,8 @@ REQUEST_BYTES = 2**21
 
 def in_time_order(blocks: list[Readings]) -> list[Readings]:
     """One site's blocks, cut so that no source runs ahead of another."""
+    if any(block.frames is not None for block in blocks):
+        return _with_frames(merge(blocks))
     if len(blocks := merge(blocks)) > 1:
         hours = [(-(-block.rows["time"] // HOUR), block) for block in blocks]
         cuts = [replace(b, rows=rows) for h, b in hours for rows in np.split(b.rows, np.flatnonzero(np.diff(h)) + 1)]
@@ -25,10 +28,21 @@ def in_time_order(blocks: list[Readings]) -> list[Readings]:
     return [piece for block in blocks for piece in split(block, observations.BLOCK_ROWS)]
 
 
+def _with_frames(blocks: list[Readings]) -> list[Readings]:
+    """Topics keep no order between them, so other sources' rows go beside the frames, in messages on that topic."""
+    if len(blocks) == 1:
+        return frames.pieces(blocks[0])
+    stamps = np.sort(np.concatenate([block.frames["time"] for block in blocks if block.frames is not None]))
+    cuts = stamps[BLOCK_FRAMES::BLOCK_FRAMES].tolist()
+    blocks = sorted(blocks, key=lambda block: block.frames is not None)
+    spans = pairwise([None, *cuts, None])
+    return [piece for span in spans for block in blocks for piece in frames.pieces(block.between(*span))]
+
+
 def _bodies(blocks: list[Readings]) -> Iterator[bytes]:
     body = bytearray()
     for block in blocks:
-        body += observations.encode(block) + b"\n"
+        body += (observations if block.frames is None else frames).encode(block) + b"\n"
         if len(body) >= REQUEST_BYTES:
             yield bytes(body)
             body.clear()
@@ -42,26 +56,27 @@ def _bodies(blocks: list[Readings]) -> Iterator[bytes]:
     stop=tenacity.stop_after_attempt(5),
     reraise=True,
 )
-def _post(client: httpx.Client, site: str, body: bytes) -> int:
+def _post(client: httpx.Client, site: str, route: str, body: bytes) -> int:
     try:
-        answer = client.post(f"/v1/sites/{quote(site)}/readings", content=body)
+        answer = client.post(f"/v1/sites/{quote(site)}/{route}", content=body)
     except httpx.TransportError as error:
         raise Unavailable(
             f"no answer from {client.base_url}: is `oxycline run` up, and --url right? ({error})"
         ) from error
     if answer.status_code == 503:
         raise Unavailable(answer.text)
-    if answer.is_error or answer.json()["rejected"]:
+    if answer.is_error or answer.json().get("rejected"):
         raise UserError(f"the gateway answered {answer.status_code} for the site {site!r}: {answer.text}")
     return answer.json()["accepted"]
 
 
 def send(blocks: list[Readings], url: str, token: str | None = None) -> int:
-    """Returns the number of readings stored. Sending again is harmless."""
+    """Returns the number of readings and frames stored. Sending again is harmless."""
     headers = {"Content-Type": "application/x-ndjson"} | ({"Authorization": f"Bearer {token}"} if token else {})
     with httpx.Client(base_url=url, headers=headers, timeout=60) as client:
-        return sum(
-            _post(client, site, body)
-            for site in dict.fromkeys(block.site for block in blocks)
-            for body in _bodies(in_time_order([block for block in blocks if block.site == site]))
-        )
+        stored = 0
+        for site in dict.fromkeys(block.site for block in blocks):
+            mine = [block for block in blocks if block.site == site]
+            route = "readings" if all(block.frames is None for block in mine) else "frames"
+            stored += sum(_post(client, site, route, body) for body in _bodies(in_time_order(mine)))
+        return stored

@@ -7,8 +7,8 @@ from oxycline import features, tasks
 from oxycline.arrays import join, pack, unpack
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Outgoing
-from oxycline.messages import observations
-from oxycline.readings import Readings, source_code
+from oxycline.messages import frames, observations
+from oxycline.readings import Readings, gather_frames, source_code
 from oxycline.service.runtime import Runtime
 
 
@@ -19,22 +19,23 @@ class Arrival(NamedTuple):
 
 class FeatureStage:
     name = "features"
-    reads = (topics.OBSERVATIONS,)
+    reads = (topics.OBSERVATIONS, topics.FRAMES)
     writes = (topics.CHECKED, *map(topics.features, tasks.TASKS))
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     def decode(self, message: Incoming) -> Arrival:
-        return Arrival(observations.decode(message.value), message.timestamp)
+        decode = frames.decode if message.topic == topics.FRAMES else observations.decode
+        return Arrival(decode(message.value), message.timestamp)
 
     def process(self, batch: Mapping[str, list[Arrival]], state: MutableMapping[str, bytes]) -> list[Outgoing]:
         outputs = []
         for key, arrivals in batch.items():
             # A producer that sets no key puts a site's readings on any worker. Send them round again, keyed.
             for stray in (arrival.block for arrival in arrivals if arrival.block.site != key):
-                outputs += observations.outgoing(topics.OBSERVATIONS, stray)
-            if mine := [arrival for arrival in arrivals if arrival.block.site == key and len(arrival.block.rows)]:
+                outputs += frames.outgoing(stray)
+            if mine := [arrival for arrival in arrivals if arrival.block.site == key and len(arrival.block.times)]:
                 outputs += self._site(key, mine, state)
         return outputs
 
@@ -42,9 +43,11 @@ class FeatureStage:
         site = self._runtime.settings.site(name)
         wanted, memory = [tasks.get(task) for task in site.tasks], unpack(state.get(name))
         for run in _runs_in_order(arrivals):
-            step = features.advance(memory, join(*(block.rows for block, _ in run)), site, wanted, run[-1].received)
+            blocks = [block for block, _ in run]
+            rows = join(*(block.rows for block in blocks))
+            step = features.advance(memory, rows, site, wanted, run[-1].received, gather_frames(blocks))
             memory = step.memory
-            for source in dict.fromkeys(block.source for block, _ in run):
+            for source in dict.fromkeys(block.source for block in blocks):
                 rows = step.checked.compress(step.checked["source"] == source_code(source))
                 yield from observations.outgoing(topics.CHECKED, Readings(name, source, rows))
             for task, pieces in step.features.items():
@@ -54,9 +57,9 @@ class FeatureStage:
 
 def _runs_in_order(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
     """Blocks that follow in time give the same result together as apart, so a backlog is handled in large steps."""
-    run, reached = [arrivals[0]], arrivals[0].block.rows["time"].max()
+    run, reached = [arrivals[0]], arrivals[0].block.times.max()
     for arrival in arrivals[1:]:
-        time = arrival.block.rows["time"]
+        time = arrival.block.times
         # A reading from the future must be judged by its own time of arrival, not a later one's.
         if time.min() < reached or reached > run[-1].received:
             yield run

@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from oxycline import quality, times
 from oxycline.arrays import Arrays, join, nest, part
-from oxycline.readings import Readings, usable
+from oxycline.readings import FRAME, Readings, gather_frames, usable
 from oxycline.settings.sites import Site
 from oxycline.tasks.base import Task
+
+
+@runtime_checkable
+class SeesFrames(Protocol):
+    """A task that takes a camera's frames as well as rows."""
+
+    def watch(self, memory: Arrays, rows: np.ndarray, frames: np.ndarray, site: Site) -> tuple[Arrays, list[Arrays]]:
+        """As `Task.advance`, with the new frames in time order."""
 
 
 @dataclass(frozen=True)
@@ -21,23 +30,33 @@ class Step:
     """By task name."""
 
 
-def advance(memory: Arrays, rows: np.ndarray, site: Site, tasks: Sequence[Task], received: int) -> Step:
-    """Take in one site's next rows, which arrived at the time `received`."""
-    remembered, checked = quality.check(part("quality", memory), rows, site, received)
+def advance(
+    memory: Arrays, rows: np.ndarray, site: Site, tasks: Sequence[Task], received: int, frames: np.ndarray | None = None
+) -> Step:
+    """Take in one site's next rows and frames, which arrived at the time `received`."""
+    remembered, checked = part("quality", memory), rows
+    if len(rows):
+        remembered, checked = quality.check(remembered, rows, site, received)
     kept, features = nest("quality", remembered), {}
     good = checked.compress(usable(checked))
+    frames = np.empty(0, FRAME) if frames is None else frames.compress(frames["time"] <= received + quality.CLOCK_SLACK)
     for task in tasks:
-        remembered, features[task.name] = task.advance(part(task.name, memory), good, site)
+        remembered, features[task.name] = part(task.name, memory), []
+        if isinstance(task, SeesFrames):
+            remembered, features[task.name] = task.watch(remembered, good, frames, site)
+        elif len(rows):
+            remembered, features[task.name] = task.advance(remembered, good, site)
         kept |= nest(task.name, remembered)
     return Step(kept, checked, features)
 
 
 def of_record(task: Task, blocks: Iterable[Readings], site: Site | None = None) -> dict[str, list[Arrays]]:
     """Each site's features for a whole record: the same as streaming it in one block."""
-    by_site: dict[str, list[np.ndarray]] = {}
+    by_site: dict[str, list[Readings]] = {}
     for block in blocks:
-        by_site.setdefault(block.site, []).append(block.rows)
-    return {
-        name: advance({}, join(*rows), site or Site(), [task], times.now()).features[task.name]
-        for name, rows in by_site.items()
-    }
+        by_site.setdefault(block.site, []).append(block)
+    features = {}
+    for name, mine in by_site.items():
+        rows = join(*(block.rows for block in mine))
+        features[name] = advance({}, rows, site or Site(), [task], times.now(), gather_frames(mine)).features[task.name]
+    return features

@@ -25,6 +25,17 @@ ROW = np.dtype(
 )
 MAX_DEPTH_M = 12_000
 
+SIDE = 48
+FRAME = np.dtype(
+    [
+        ("time", "<i8"),
+        ("depth", "<f4"),  # the film's depth in m; NaN if unknown
+        ("pixels", "u1", (SIDE, SIDE, 3)),  # rows, columns, RGB
+    ]
+)
+BLOCK_FRAMES = 64
+"""How many frames travel together: about 600 kB as JSON."""
+
 
 class Flag(IntEnum):
     """QARTOD's quality flags."""
@@ -38,11 +49,29 @@ class Flag(IntEnum):
 
 @dataclass(frozen=True)
 class Readings:
-    """A block of rows from one source at one site."""
+    """A block of rows from one source at one site, and a camera's frames if that source has any."""
 
     site: str
     source: str
     rows: np.ndarray
+    frames: np.ndarray | None = None
+    """Of the dtype `FRAME`."""
+
+    @property
+    def times(self) -> np.ndarray:
+        """The time of every row, then of every frame."""
+        return self.rows["time"] if self.frames is None else np.r_[self.rows["time"], self.frames["time"]]
+
+    def between(self, start: float | None = None, end: float | None = None) -> "Readings":
+        """The rows and frames from `start` up to, but not including, `end`."""
+
+        def cut(table: np.ndarray) -> np.ndarray:
+            time = table["time"]
+            return table.compress(
+                (time >= (-np.inf if start is None else start)) & (time < (np.inf if end is None else end))
+            )
+
+        return replace(self, rows=cut(self.rows), frames=None if self.frames is None else cut(self.frames))
 
     @classmethod
     def of(
@@ -93,14 +122,47 @@ def usable(rows: np.ndarray) -> np.ndarray:
     return (rows["flag"] < Flag.FAIL) & (rows["delay"] >= 0)
 
 
+def frames_of(time: ArrayLike, pixels: ArrayLike, depth: ArrayLike = np.nan) -> np.ndarray:
+    frames = np.empty(np.size(time), FRAME)
+    frames["time"], frames["pixels"], frames["depth"] = time, pixels, depth
+    return frames
+
+
+def gather_frames(blocks: Iterable[Readings]) -> np.ndarray | None:
+    """All the blocks' frames in time order, or None if they have none."""
+    parts = [block.frames for block in blocks if block.frames is not None]
+    return _in_time_order(parts) if parts else None
+
+
+def _in_time_order(parts: list[np.ndarray]) -> np.ndarray:
+    whole = join(*parts)
+    return whole.take(np.argsort(whole["time"], kind="stable"))
+
+
 def merge(blocks: Iterable[Readings]) -> list[Readings]:
     """One block for each site and source, in time order."""
-    groups: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Readings]] = defaultdict(list)
     for block in blocks:
-        groups[block.site, block.source].append(block.rows)
-    joined = {names: join(*parts) for names, parts in groups.items()}
-    return [Readings(*names, rows.take(np.argsort(rows["time"], kind="stable"))) for names, rows in joined.items()]
+        groups[block.site, block.source].append(block)
+    return [
+        Readings(*names, _in_time_order([block.rows for block in group]), gather_frames(group))
+        for names, group in groups.items()
+    ]
 
 
 def split(block: Readings, size: int) -> list[Readings]:
-    return [replace(block, rows=block.rows[start : start + size]) for start in range(0, len(block.rows), size)]
+    """Pieces of at most `size` rows and `BLOCK_FRAMES` frames. No frame comes before the rows that precede it."""
+    if block.frames is None:
+        return [replace(block, rows=block.rows[start : start + size]) for start in range(0, len(block.rows), size)]
+    rows, frames = _in_time_order([block.rows]), _in_time_order([block.frames])
+    cuts = np.union1d(rows["time"][size::size], frames["time"][BLOCK_FRAMES::BLOCK_FRAMES])
+    pieces = []
+    for some_rows, some_frames in zip(
+        *(np.split(t, t["time"].searchsorted(cuts)) for t in (rows, frames)), strict=True
+    ):
+        # Many rows, or frames, may share one time, and then a cut by time does not part them.
+        pieces += split(Readings(block.site, block.source, some_rows), size)
+        for start in range(0, len(some_frames), BLOCK_FRAMES):
+            before = pieces.pop().rows if len(some_rows) and not start else some_rows[:0]
+            pieces.append(replace(block, rows=before, frames=some_frames[start : start + BLOCK_FRAMES]))
+    return pieces

@@ -1,0 +1,16 @@
+"""The door through which frames enter the system."""
+
+from collections.abc import Sequence
+
+from oxycline.messages import frames
+from oxycline.readings import Readings
+from oxycline.service import metrics
+from oxycline.service.runtime import Runtime
+
+
+async def publish_frames(runtime: Runtime, blocks: Sequence[Readings]) -> int:
+    """Returns the number of frames and readings once the transport has them, or raises `Unavailable`."""
+    await runtime.bus.send([message for block in blocks for message in frames.outgoing(block)])
+    count = sum(len(block.times) for block in blocks)
+    metrics.INGESTED.labels("camera").inc(count)
+    return count

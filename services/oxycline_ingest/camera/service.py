@@ -1,0 +1,44 @@
+"""Run a feed for each site that names a camera, following the settings as they change."""
+
+import asyncio
+from functools import partial
+
+from oxycline import pictures
+from oxycline.bus import topics
+from oxycline.errors import Unavailable
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+from oxycline.settings.cameras import Camera
+from oxycline_ingest.camera import upload
+from oxycline_ingest.camera.feed import Feed
+
+
+def _cameras(runtime: Runtime) -> set[tuple[str, Camera]]:
+    cameras = ((name, site.camera) for name, site in runtime.settings.sites.items())
+    return {(name, c) for name, c in cameras if c and (c.url or c.device or c.video or c.folder)}
+
+
+async def _run(runtime: Runtime) -> None:
+    pulse = runtime.health.pulse("camera")
+    feeds: dict[tuple[str, Camera], asyncio.Task[None]] = {}
+    async with asyncio.TaskGroup() as group:
+        while not runtime.stopping:
+            try:
+                await runtime.bus.ensure([topics.FRAMES, topics.OBSERVATIONS])
+                pulse.beat()
+            except Unavailable:
+                pulse.beat(ready=False)
+            wanted = _cameras(runtime)
+            for key in feeds.keys() - wanted:
+                feeds.pop(key).cancel()
+            for key in wanted - feeds.keys():
+                feeds[key] = group.create_task(Feed(runtime, *key).run())
+            await runtime.sleep(1)
+        for feed in feeds.values():
+            feed.cancel()
+
+
+def service(runtime: Runtime) -> Service:
+    if _cameras(runtime):
+        pictures.require("PIL")
+    return Service(partial(_run, runtime), upload.routes(runtime))

@@ -1,0 +1,116 @@
+"""Frames over HTTP: one picture from a camera, or many from `oxycline send`."""
+
+import asyncio
+import io
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import AwareDatetime, BaseModel, Field
+
+from oxycline import pictures, quality, times, variables
+from oxycline.errors import BadMessage, Unavailable, UserError
+from oxycline.messages import frames
+from oxycline.publish import publish
+from oxycline.readings import Readings, frames_of
+from oxycline.service.access import Bearer, authorise
+from oxycline.service.body import read_body
+from oxycline.service.runtime import Runtime
+from oxycline.settings.cameras import Camera
+from oxycline_ingest.camera.publish import publish_frames
+
+SOURCE = "camera"
+MAX_BODY_BYTES = 32 * 2**20
+MAX_IN_FLIGHT = 16
+
+_MANY = "application/x-ndjson"
+_TYPES = [*sorted({f"image/{kind.lower()}" for kind in pictures.PICTURES.values()}), _MANY]
+_BODY = {"required": True, "content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in _TYPES}}
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "The body cannot be read, has no time, or is dated in the future. Nothing was stored."},
+    401: {"description": "The token is missing or wrong."},
+    403: {"description": "The site takes nothing over HTTP, or the Host header is not loopback."},
+    404: {"description": "The site is not in the settings."},
+    413: {"description": "The body is larger than 32 MiB."},
+    415: {"description": "The content type or encoding is not supported."},
+    503: {"description": "The transport did not confirm the frames. Send them again: repeats are harmless."},
+}
+
+
+class FramesReceipt(BaseModel):
+    accepted: int = Field(description="Frames and readings that are now stored durably.")
+
+
+class Uploads:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._in_flight = runtime, 0
+        self._decoding = asyncio.Semaphore(1)  # a large picture takes hundreds of megabytes while it is open
+
+    async def receive(
+        self,
+        site: str,
+        request: Request,
+        bearer: Bearer,
+        time: Annotated[AwareDatetime | None, Query(description="When it was taken. Defaults to its EXIF.")] = None,
+        temperature: Annotated[float | None, Query(allow_inf_nan=False, description="Of the water, degC.")] = None,
+        oxygen: Annotated[float | None, Query(allow_inf_nan=False, description="A reference probe's, mg/L.")] = None,
+    ) -> FramesReceipt:
+        """Store one picture, or as NDJSON a frames message on each line."""
+        settings = self._runtime.settings
+        authorise(settings, request, bearer, write=True, site=site)
+        if site not in settings.sites:
+            raise HTTPException(404, f"add the site {site!r} under `sites` in the settings")
+        if not settings.sites[site].sources.http:
+            raise HTTPException(403, f"sites.{site}.sources.http is false")
+        if (kind := request.headers.get("content-type", "").split(";")[0].strip().lower()) not in _TYPES:
+            raise HTTPException(415, f"set Content-Type to one of {', '.join(_TYPES)}")
+        if self._in_flight >= MAX_IN_FLIGHT:
+            raise Unavailable("too many uploads are waiting")
+        self._in_flight += 1
+        try:
+            body = await read_body(request, MAX_BODY_BYTES)
+            async with self._decoding:
+                if kind == _MANY:
+                    blocks = await asyncio.to_thread(_many, body, site)
+                else:
+                    given = {"temperature": temperature, "oxygen": oxygen}
+                    blocks = [await asyncio.to_thread(self._one, body, site, time and times.micros(time), given)]
+            self._refuse_the_future(blocks)
+            if kind != _MANY and len(blocks[0].rows):  # live readings are also for the alerts, which read no frames
+                await publish(self._runtime, [replace(blocks[0], frames=None)], "http")
+            return FramesReceipt(accepted=await publish_frames(self._runtime, blocks))
+        except (UserError, BadMessage) as error:
+            raise HTTPException(400, str(error)) from error
+        finally:
+            self._in_flight -= 1
+
+    def _one(self, body: bytes, name: str, time: int | None, given: dict[str, float | None]) -> Readings:
+        site = self._runtime.settings.site(name)
+        camera = site.camera or Camera()
+        pixels, taken = pictures.open_picture(io.BytesIO(body), camera.crop)
+        if time is None and (time := pictures.time_in(taken, site.timezone)) is None:
+            raise UserError("say when the picture was taken, as in ?time=2026-06-01T12:00:00Z")
+        known = {variables.CODES[variable]: value for variable, value in given.items() if value is not None}
+        depth = np.nan if camera.depth is None else camera.depth
+        block = Readings.of(name, SOURCE, time=time, variable=list(known), value=list(known.values()), level=depth)
+        return replace(block, frames=frames_of(time, pixels, depth))
+
+    def _refuse_the_future(self, blocks: list[Readings]) -> None:
+        latest = self._runtime.clock() + quality.CLOCK_SLACK
+        if any(block.frames is not None and (block.frames["time"] > latest).any() for block in blocks):
+            raise UserError("a frame is dated more than an hour from now: check the camera's clock and zone")
+
+
+def _many(body: bytes, site: str) -> list[Readings]:
+    blocks = [frames.decode(line) for line in body.splitlines() if line.strip()]
+    if strays := {block.site for block in blocks} - {site}:
+        raise UserError(f"the body has frames for the site {strays.pop()!r}; send those to its own address")
+    return blocks
+
+
+def routes(runtime: Runtime) -> APIRouter:
+    router = APIRouter(tags=["ingest"])
+    route = router.post("/v1/sites/{site}/frames", responses=_ANSWERS, openapi_extra={"requestBody": _BODY})
+    route(Uploads(runtime).receive)
+    return router

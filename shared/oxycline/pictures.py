@@ -1,0 +1,109 @@
+"""From pictures and video to 48 x 48 frames. Pillow and PyAV, of the `camera` extra, are imported on first use."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+import numpy as np
+
+from oxycline import times
+from oxycline.errors import UserError
+from oxycline.readings import SIDE
+from oxycline.settings.cameras import Crop
+
+PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
+VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts"}
+MAX_PIXELS = 70_000_000
+WHOLE = Crop()
+
+_STAMP = re.compile(
+    r"(?<!\d)(\d{4})[-_]?(\d\d)[-_]?(\d\d)[T_ -]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)"
+    r"(?:[.,](\d{1,6}))?(Z|[+-]\d\d:?\d\d)?(?!\d)"
+)
+_EXIF, _TAKEN, _ZONE, _FRACTION = 0x8769, 0x9003, 0x9011, 0x9291
+
+
+def require(module: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise UserError("pictures and video need the camera extra: pip install 'oxycline[camera]'") from None
+
+
+def shrink(image: Any, crop: Crop = WHOLE) -> np.ndarray:
+    """Crop a Pillow image, and average it by area to [48, 48, 3]."""
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to 8 bits, not scale it
+        image = require("PIL.Image").fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    width, height = image.size
+    box = (crop.left * width, crop.top * height, crop.right * width, crop.bottom * height)
+    return np.asarray(image.convert("RGB").resize((SIDE, SIDE), require("PIL.Image").Resampling.BOX, box))
+
+
+def open_picture(file: Path | IO[bytes], crop: Crop = WHOLE) -> tuple[np.ndarray, str]:
+    """The frame, and the time in the picture's EXIF as text for `time_in`."""
+    pillow = require("PIL.Image")
+    try:
+        with pillow.open(file, formats=sorted(set(PICTURES.values()))) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise UserError(f"the picture has more than {MAX_PIXELS // 10**6} megapixels")
+            exif = image.getexif().get_ifd(_EXIF)
+            taken = f"{str(exif.get(_TAKEN, '')).replace(':', '')}.{exif.get(_FRACTION, 0)}{exif.get(_ZONE, '')}"
+            return shrink(image, crop), taken
+    except pillow.UnidentifiedImageError:
+        raise UserError("not a PNG, JPEG, TIFF or BMP picture") from None
+    except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
+        raise UserError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def time_in(text: str, zone: tzinfo | None) -> int | None:
+    """The time in a name such as film_20260601T120000.5Z.png, if it has one."""
+    if not (found := _STAMP.search(text)):
+        return None
+    try:
+        moment = datetime.fromisoformat("{}-{}-{}T{}:{}:{}.{}".format(*found.groups("0")) + (found[8] or ""))
+    except ValueError:
+        return None
+    if moment.tzinfo is None and zone is None:
+        raise UserError(f"{found[0]!r} states no time zone: pass --timezone, or set the site's timezone")
+    return times.micros(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+
+
+class Sampler:
+    """Keeps the first frame in each interval of the clock."""
+
+    def __init__(self, per_second: float) -> None:
+        self._per_second, self._last = per_second, -math.inf
+
+    def wants(self, time: int) -> bool:
+        interval = math.floor(time * self._per_second / times.SECOND)
+        wanted, self._last = interval != self._last, interval
+        return wanted
+
+
+def read_video(
+    path: Path, zone: tzinfo | None, per_second: float, crop: Crop = WHOLE
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each kept frame with its time. A time in the name comes first, as copying and editing alter the one inside."""
+    av, sampler = require("av"), Sampler(per_second)
+    try:
+        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as video:
+            start = time_in(path.name, zone) or time_in(video.metadata.get("creation_time", ""), UTC)
+            if start is None:
+                raise UserError(
+                    "the video does not say when it began: put that in its name, as in 20260601T120000Z.mp4"
+                )
+            if not video.streams.video:
+                raise UserError("there is no video in it")
+            first = None
+            for index, frame in enumerate(video.decode(video=0)):
+                seconds = index / float(video.streams.video[0].guessed_rate) if frame.time is None else frame.time
+                first = seconds if first is None else first
+                if sampler.wants(since := round((seconds - first) * times.SECOND)):
+                    yield start + since, shrink(frame.to_image(), crop)
+    except av.FFmpegError as error:
+        raise UserError(f"cannot read the video: {error.strerror}") from error
