@@ -1,0 +1,64 @@
+"""The message on `site-events`: what people did at a site, and what they said to its alerts."""
+
+from datetime import timedelta
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.messages.alerts import AlertKind
+from oxycline.messages.base import Message, Name, VariableName
+from oxycline.messages.observations import Depth
+
+EventKind = Literal["out-of-water", "exclude", "aeration", "silence", "cleaned", "recalibrated", "acknowledge"]
+
+LONGEST = {
+    "out-of-water": timedelta(days=30),
+    "exclude": timedelta(days=30),
+    "aeration": timedelta(days=7),
+    "silence": timedelta(days=7),
+}
+"""The kinds that span a time, and how far past its making each may reach. All quieten something, so all expire."""
+
+
+class SiteEvent(Message):
+    """The latest with a site and id stands. A null source, depth, variable or alert field means all."""
+
+    schema_version: Literal[1] = 1
+    id: Name
+    site: Name
+    kind: EventKind
+    start: AwareDatetime
+    end: AwareDatetime | None = Field(None, description="Not included in the span. Null for an event of one moment.")
+    created: AwareDatetime
+    source: Name | None = None
+    depth_m: Depth | None = Field(None, description="The sensor's nominal depth.")
+    variable: VariableName | None = None
+    alert_id: Name | None = Field(None, description="For `acknowledge` and `silence`.")
+    alert_kind: AlertKind | None = Field(None, description="For `acknowledge` and `silence`.")
+    by: str = Field("", max_length=100)
+    note: str = Field("", max_length=1000)
+    cancelled: bool = Field(False, description="It was a mistake, and counts as never made.")
+
+    @model_validator(mode="after")
+    def _expires(self) -> Self:
+        if (self.alert_id or self.alert_kind) and self.kind not in ("acknowledge", "silence"):
+            raise ValueError(f"{self.kind} is about sensors, and cannot name an alert")
+        if (longest := LONGEST.get(self.kind)) is None:
+            if self.end:
+                raise ValueError(f"{self.kind} happens at one moment, and has no end")
+        elif self.end is None or self.end < self.start:
+            raise ValueError(f"{self.kind} needs an end, after its start")
+        elif self.end - self.created > longest:
+            raise ValueError(f"{self.kind} must end within {longest.days} days from now; renew it then")
+        return self
+
+
+def decode(data: bytes | None) -> SiteEvent:
+    return SiteEvent.decode(data)
+
+
+def outgoing(event: SiteEvent) -> Outgoing:
+    # Compaction keeps one message for each key, so the site alone would keep only its last event.
+    return Outgoing(topics.SITE_EVENTS, f"{event.site}/{event.id}", event.encode())
