@@ -1,3 +1,3 @@
 """The API service and its console."""
 
-SERVICES: dict[str, str] = {}
+SERVICES: dict[str, str] = {"exporter": "exporter.service:service"}

@@ -1,0 +1,1 @@
+"""The exporter: the state of the water, as Prometheus metrics."""

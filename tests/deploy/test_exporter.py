@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import httpx
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.messages import observations
+from oxycline.readings import Flag
+from oxycline.times import HOUR, SECOND
+from oxycline_api.exporter.latest import MAX_SENSORS, Latest
+from tests.support import records
+from tests.support.system import eventually
+
+
+def after(*blocks):
+    latest = Latest()
+    for block in blocks:
+        latest.observe(block)
+    return Latest.model_validate_json(latest.model_dump_json())
+
+
+@given(st.permutations(range(8)), st.integers(1, 7))
+def test_the_newest_reading_stands_whatever_the_order_of_arrival(hours, cut):
+    blocks = [records.series("oxygen", part, part, level=2.1) for part in (hours[:cut], hours[cut:])]
+    assert after(*blocks).readings == {"oxygen": {"buoy/2.1": (records.START + 7 * HOUR, 7)}}
+
+
+def test_failed_readings_and_forecasts_are_counted_but_not_shown():
+    flags = [Flag.PASS, Flag.FAIL, Flag.MISSING, Flag.PASS]
+    latest = after(records.series("oxygen", range(4), [8, 99, np.nan, 7], flag=flags, delay=[0, 0, 0, -3600]))
+    assert latest.readings == {"oxygen": {"buoy/": (records.START, 8)}}
+    assert latest.flags == {"pass": 2, "fail": 1, "missing": 1}
+
+
+def test_a_profiler_cannot_crowd_out_a_sensor_and_its_depths_retire():
+    cast = records.series("oxygen", np.ones(5000), 8, level=np.arange(5000) / 10, source="ctd")
+    sonde = [records.series("oxygen", [hour], hour / 100, level=5) for hour in (0, 2, 200)]
+    crowded = after(sonde[0], cast, sonde[1])
+    assert len(crowded.readings["oxygen"]) == MAX_SENSORS
+    assert crowded.readings["oxygen"]["buoy/5"].value == 0.02
+    assert crowded.omitted == 5000 - MAX_SENSORS + 1
+    assert list(after(sonde[0], cast, sonde[2]).readings["oxygen"]) == ["buoy/5"]
+
+
+async def test_only_listed_sites_are_exported_and_a_restart_forgets_nothing(system):
+    bus = system.configure(sites={"Nørre pen": {}}).bus
+    block = records.series("oxygen", [0, 1], [8, 4.5], level=5, site="Nørre pen", flag=Flag.PASS)
+    for name in ("unlisted", "<script>alert(1)</script>", "=1+1", "../x", block.site):
+        await bus.send([Outgoing(topics.CHECKED, name, observations.encode(replace(block, site=name)))])
+
+    async def scrape():
+        async with httpx.AsyncClient() as client:
+            families = text_string_to_metric_families((await client.get(worker.url + "/metrics")).text)
+        samples = [sample for family in families for sample in family.samples if "site" in sample.labels]
+        return any(sample.name == "oxycline_reading_value" for sample in samples) and samples
+
+    for _ in ("first run", "after a crash"):
+        worker = system.start("exporter")
+        await worker.ready()
+        samples = await eventually(scrape)
+        worker.kill()
+        assert {sample.labels["site"] for sample in samples} == {block.site}
+        values = {sample.name: sample.value for sample in samples if sample.labels.get("flag", "pass") == "pass"}
+        assert values["oxycline_reading_value"] == 4.5
+        assert values["oxycline_reading_timestamp_seconds"] == (records.START + HOUR) / SECOND
+        assert values["oxycline_readings_checked_total"] == 2
