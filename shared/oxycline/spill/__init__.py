@@ -1,0 +1,1 @@
+"""What a release into a river does downstream."""
