@@ -94,7 +94,7 @@ def _train(network: _Share, z: Tensor, s: Tensor, ratio: Tensor) -> None:
 
     adam = torch.optim.Adam(network.parameters(), 3e-3)
     for _ in range(200):
-        adam.step(loss)  # type: ignore[arg-type]
+        adam.step(loss)
     torch.optim.LBFGS(network.parameters(), max_iter=900, history_size=40, line_search_fn="strong_wolfe").step(loss)
     if not residual().sqrt() < MAX_RESIDUAL:
         raise UserError("the network found no trustworthy solution: the reach changes too sharply. Smooth its stations")
