@@ -1,0 +1,1 @@
+"""Formulas of the water and the air above it, on numpy arrays."""
