@@ -1,3 +1,3 @@
-"""The archive service: readings, frames and predictions, kept as Parquet."""
+"""The archive service: checked readings, frames, predictions and alerts, from the stream to Parquet."""
 
-SERVICES: dict[str, str] = {}
+SERVICES: dict[str, str] = {"archive": "service:service"}

@@ -1,0 +1,119 @@
+"""Whole files under one root, each replaced in one step: a folder, or an S3 prefix."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+from oxycline import durable
+from oxycline.errors import Unavailable
+from oxycline.settings.learning import Archive
+
+
+class Files(Protocol):
+    """Paths are relative to the root. A fault of the store raises `Unavailable`."""
+
+    def names(self, folder: str) -> list[str]:
+        """What a folder holds, sorted; nothing if there is no such folder."""
+
+    def walk(self) -> list[str]:
+        """The path of every file."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def write(self, path: str, data: bytes) -> None:
+        """Returns once the file is durable."""
+
+    def delete(self, path: str) -> None: ...
+
+
+@contextmanager
+def _reaching(root: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"the archive at {root}: {error}") from error
+
+
+class Volume:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def names(self, folder: str) -> list[str]:
+        with _reaching(self._root):
+            try:
+                return sorted(path.name for path in (self._root / folder).iterdir() if path.name[0] != ".")
+            except FileNotFoundError:
+                return []
+
+    def walk(self) -> list[str]:
+        found = (Path(folder, name) for folder, _, names in os.walk(self._root) for name in names if name[0] != ".")
+        return sorted(path.relative_to(self._root).as_posix() for path in found)
+
+    def read(self, path: str) -> bytes | None:
+        with _reaching(self._root):
+            try:
+                return (self._root / path).read_bytes()
+            except FileNotFoundError:
+                return None
+
+    def write(self, path: str, data: bytes) -> None:
+        with _reaching(self._root):
+            durable.write(self._root / path, data)
+
+    def delete(self, path: str) -> None:
+        with _reaching(self._root):
+            (self._root / path).unlink(missing_ok=True)
+
+
+class Bucket:
+    def __init__(self, url: str, settings: Archive) -> None:
+        from pyarrow import fs
+
+        self._url, self._root = url, url.removeprefix("s3://")
+        self._fs = fs.S3FileSystem(
+            access_key=settings.access_key and settings.access_key.get_secret_value(),
+            secret_key=settings.secret_key and settings.secret_key.get_secret_value(),
+            endpoint_override=settings.endpoint,
+            region=settings.region or ("us-east-1" if settings.endpoint else None),
+            connect_timeout=5,
+            request_timeout=20,
+            allow_delayed_open=True,  # one PUT for a small file, not a multipart upload
+        )
+
+    def _list(self, folder: str, recursive: bool) -> list[str]:
+        from pyarrow import fs
+
+        base = f"{self._root}/{folder}".rstrip("/")
+        with _reaching(self._url):
+            found = self._fs.get_file_info(fs.FileSelector(base, allow_not_found=True, recursive=recursive))
+        return sorted(info.path[len(base) + 1 :] for info in found if info.is_file or not recursive)
+
+    def names(self, folder: str) -> list[str]:
+        return self._list(folder, recursive=False)
+
+    def walk(self) -> list[str]:
+        return self._list("", recursive=True)
+
+    def read(self, path: str) -> bytes | None:
+        with _reaching(self._url):
+            try:
+                with self._fs.open_input_file(f"{self._root}/{path}") as file:
+                    return file.read()
+            except FileNotFoundError:
+                return None
+
+    def write(self, path: str, data: bytes) -> None:
+        with _reaching(self._url), self._fs.open_output_stream(f"{self._root}/{path}", compression=None) as file:
+            file.write(data)
+
+    def delete(self, path: str) -> None:
+        with _reaching(self._url):
+            self._fs.delete_file(f"{self._root}/{path}")
+
+
+@lru_cache(8)
+def at(url: str, settings: Archive) -> Files:
+    return Bucket(url, settings) if url.startswith("s3://") else Volume(Path(url))

@@ -1,0 +1,47 @@
+"""What the trainer writes to the archive."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+Trigger = Literal["first", "schedule", "labels", "drift", "live-skill"]
+
+
+class Decision(BaseModel):
+    """What came of one training, or why a model was withdrawn."""
+
+    time: AwareDatetime
+    task: str
+    group: str
+    sites: list[str]
+    trigger: Trigger
+    outcome: Literal["promoted", "rejected", "withdrawn", "waiting", "failed"]
+    """`waiting` is for too little data; `failed`, for a training that crashed."""
+    reason: str
+    candidate: str | None = None
+    serving: str | None = Field(None, description="The model that served then; null for the baseline.")
+    warm: bool = Field(False, description="The candidate started from the serving model's weights.")
+    scores: dict[str, float] = Field({}, description="RMSE over the best baseline's: `model`, `serving`, baselines.")
+    coverage: float | None = Field(None, description="The share of the candidate's 90 % intervals that held.")
+    predictions: int = Field(0, description="How many were scored.")
+    judged_from: AwareDatetime | None = None
+    data_until: AwareDatetime | None = None
+    labelled_hours: int = Field(0, description="How many hours of the record had an outcome.")
+
+
+class Skill(BaseModel):
+    """How a model's published predictions have fared lately, beside the baseline that would stand in for it."""
+
+    time: AwareDatetime = Field(description="The newest time of issue that was scored.")
+    task: str
+    group: str
+    model: str
+    baseline: str
+    since: AwareDatetime
+    predictions: int
+    times: int = Field(description="How many different times of issue they have.")
+    ratio: float = Field(description="The model's RMSE over the baseline's; below 1 is better.")
+    worse: bool = Field(description="The baseline is better by more than chance.")
+    rmse: dict[str, float] = Field(description="By variable, in its unit.")
+    baseline_rmse: dict[str, float]
+    coverage: float | None = Field(None, description="The share of stated 90 % intervals that held.")

@@ -1,0 +1,166 @@
+"""Read and write the archive. Every call blocks, so from a service use a thread.
+
+Times are microseconds, `start` is included and `end` is not. A fault of the store raises `Unavailable`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import BaseModel
+
+from oxycline.archive import files
+from oxycline.archive.records import Decision, Skill
+from oxycline.arrays import join
+from oxycline.errors import UserError
+from oxycline.messages.alerts import Alert
+from oxycline.messages.base import NAME_PATTERN, NAME_RULE
+from oxycline.messages.predictions import Estimates
+from oxycline.readings import ROW, Readings
+from oxycline.settings.root import Settings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from oxycline.archive.series import Series
+
+Item = Readings | Estimates | Alert | Decision | Skill
+Place = tuple[str, ...]
+"""A table, and the names of the folders below it."""
+
+
+def folder_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name) or len(name.encode()) > 250:
+        raise UserError(f"{name[:80]!r} cannot name a part of the archive; use {NAME_RULE}")
+    # Parquet readers pass over folders that start with an underscore.
+    return "+" + name if name[0] == "_" else name
+
+
+def places(item: Item) -> list[Place]:
+    match item:
+        case Readings():
+            held = {"readings": item.rows, "frames": item.frames}
+            return [(table, item.site, item.source) for table, rows in held.items() if rows is not None and len(rows)]
+        case Estimates():
+            return [("predictions", item.task, item.site)] if len(item.columns["time"]) else []
+        case Alert():
+            return [("alerts", item.site)]
+    return [("decisions" if isinstance(item, Decision) else "skill", item.task, item.group)]
+
+
+def path_of(place: Place) -> str:
+    return "/".join(map(folder_name, place))
+
+
+class Archive:
+    def __init__(self, root: files.Files) -> None:
+        self.files = root
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Archive":
+        return cls(files.at(settings.archive.url or str(settings.data_dir / "archive"), settings.archive))
+
+    def series(self, *place: str) -> "Series":
+        from oxycline.archive import series, tables
+
+        return series.Series(self.files, path_of(place), tables.LAYOUTS[place[0]])
+
+    def names(self, *place: str) -> list[str]:
+        """What is below a place: `names("readings")` gives sites, and `names("readings", site)` its sources."""
+        found = (name.removeprefix("+") for name in self.files.names(path_of(place)))
+        return [name for name in found if re.fullmatch(NAME_PATTERN, name)]
+
+    def write(self, items: Iterable[Item], check: Callable[[], None] = lambda: None) -> None:
+        """Returns once all is durable; writing it again changes nothing. A place takes one writer at a time."""
+        grouped: dict[Place, list[Item]] = defaultdict(list)
+        for item in items:
+            for place in places(item):
+                grouped[place].append(item)
+        for place, own in grouped.items():
+            self.series(*place).upsert(_table(place, own), check)
+
+    def readings(
+        self, site: str, start: int | None = None, end: int | None = None, *, frames: bool = False
+    ) -> list[Readings]:
+        """A block for each source, in time order, with its quality flags, and its frames if asked for."""
+        from oxycline.archive import tables
+
+        blocks = {}
+        for source in self.names("readings", site):
+            found = self.series("readings", site, source).tables(start, end)
+            if parts := [tables.to_readings(table, site, source).rows for table in found]:
+                blocks[source] = Readings(site, source, join(*parts))
+        for source in self.names("frames", site) if frames else ():
+            if parts := [tables.to_frames(table) for table in self.series("frames", site, source).tables(start, end)]:
+                block = blocks.get(source) or Readings(site, source, np.empty(0, ROW))
+                blocks[source] = replace(block, frames=join(*parts))
+        return list(blocks.values())
+
+    def _sources(self, site: str, frames: bool) -> list["Series"]:
+        kinds = ("readings", "frames") if frames else ("readings",)
+        return [self.series(table, site, source) for table in kinds for source in self.names(table, site)]
+
+    def scan(self, site: str, start: int, end: int, *, frames: bool = False) -> Iterator[list[Readings]]:
+        """As `readings`, in consecutive stretches of at most a file of each source, so that memory stays bounded."""
+        inner = {cut for series in self._sources(site, frames) for cut in series.starts() if start < cut < end}
+        cuts = [start, *sorted(inner), end]
+        for first, following in pairwise(cuts):
+            if blocks := self.readings(site, first, following, frames=frames):
+                yield blocks
+
+    def newest(self, site: str, before: int) -> int | None:
+        """The time of a site's last reading before then."""
+        found = (series.newest(before) for series in self._sources(site, frames=False))
+        return max((time for time in found if time is not None), default=None)
+
+    def predictions(self, site: str, task: str, start: int | None = None, end: int | None = None) -> list[Estimates]:
+        """What was issued in that span: the latest row with each id, in one `Estimates` for each model."""
+        from oxycline.archive import series, tables
+
+        found = list(self.series("predictions", task, site).tables(start, end))
+        return tables.to_estimates(series.concatenate(found), site, task) if found else []
+
+    def alerts(self, site: str, start: int | None = None, end: int | None = None) -> list[Alert]:
+        """Every step of every alert, in time order."""
+        from oxycline.archive.tables import to_records
+
+        steps = [step for table in self.series("alerts", site).tables(start, end) for step in to_records(table, Alert)]
+        return sorted(steps, key=lambda step: (step.time, step.issued))
+
+    def decisions(self, task: str, group: str, start: int | None = None, end: int | None = None) -> list[Decision]:
+        from oxycline.archive.tables import to_records
+
+        found = self.series("decisions", task, group).tables(start, end)
+        return [decision for table in found for decision in to_records(table, Decision)]
+
+    def skill(self, task: str, group: str, start: int | None = None, end: int | None = None) -> list[Skill]:
+        """Live skill as the trainer has scored it, oldest first."""
+        from oxycline.archive.tables import to_records
+
+        found = self.series("skill", task, group).tables(start, end)
+        return [skill for table in found for skill in to_records(table, Skill)]
+
+    def bundle(self, version: str) -> bytes | None:
+        """A packed bundle, unverified."""
+        return self.files.read(f"bundles/{folder_name(version)}.zip")
+
+    def keep_bundle(self, version: str, packed: bytes) -> None:
+        self.files.write(f"bundles/{folder_name(version)}.zip", packed)
+
+
+def _table(place: Place, items: list[Item]) -> "pa.Table":
+    from oxycline.archive import series, tables
+
+    blocks = [item for item in items if isinstance(item, Readings)]
+    match place:
+        case "readings", site, source:
+            return tables.from_readings(Readings(site, source, join(*(block.rows for block in blocks))))
+        case "frames", site, source:
+            return tables.from_frames(site, source, join(*(b.frames for b in blocks if b.frames is not None)))
+        case "predictions", _, _:
+            return series.concatenate([tables.from_estimates(item) for item in items if isinstance(item, Estimates)])
+    return tables.from_records([item for item in items if isinstance(item, BaseModel)])

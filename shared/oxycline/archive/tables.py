@@ -1,0 +1,157 @@
+"""The archive's tables: how each is keyed, and its rows to and from their form in memory."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from oxycline import variables
+from oxycline.archive.series import Layout, stamps
+from oxycline.messages.predictions import Estimates
+from oxycline.readings import SIDE, Readings, frames_of
+from oxycline.times import HOUR, SECOND
+
+M = TypeVar("M", bound=BaseModel)
+
+LAYOUTS = {
+    "readings": Layout(("time", "variable", "level_m")),
+    "frames": Layout(("time",), full=1_000, grain=HOUR),
+    "predictions": Layout(("issued", "time", "depth_m", "variable")),
+    "alerts": Layout(("time", "id", "state")),
+    "decisions": Layout(("time",)),
+    "skill": Layout(("time", "model")),
+}
+
+_TIME = pa.timestamp("us", "UTC")
+_PIXELS = pa.binary(SIDE * SIDE * 3)
+_NUMBER, _TEXT = "number.", "text."
+"""A task's own columns are named for their type, so that no two messages can disagree about one."""
+
+
+def _floats(column: np.ndarray) -> pa.Array:
+    # Adding zero turns -0.0 into 0.0, which would otherwise be another key.
+    return pa.array(column + 0, mask=np.isnan(column))
+
+
+def _times(column: np.ndarray) -> pa.Array:
+    return pa.array(np.ascontiguousarray(column), _TIME)
+
+
+def _named(codes: np.ndarray) -> dict[str, pa.Array]:
+    each = pa.array(np.ascontiguousarray(codes))
+    return {"variable": pa.array(list(variables.NAMES)).take(each), "unit": pa.array(list(variables.UNITS)).take(each)}
+
+
+def _table(count: int, **columns: Any) -> pa.Table:
+    return pa.table({name: pa.repeat(c, count) if isinstance(c, str) else c for name, c in columns.items()})
+
+
+def _codes(table: pa.Table) -> np.ndarray:
+    return pc.index_in(table["variable"], pa.array(list(variables.NAMES))).to_numpy().astype(np.uint8)
+
+
+def from_readings(block: Readings) -> pa.Table:
+    rows = block.rows
+    return _table(
+        len(rows),
+        time=_times(rows["time"]),
+        site=block.site,
+        source=block.source,
+        level_m=_floats(rows["level"].round(3)),
+        depth_m=_floats(rows["depth"]),
+        **_named(rows["variable"]),
+        value=_floats(rows["value"]),
+        flag=np.ascontiguousarray(rows["flag"]),
+        known=_times(rows["time"] + rows["delay"].astype(np.int64) * SECOND),
+    )
+
+
+def to_readings(table: pa.Table, site: str, source: str) -> Readings:
+    time = stamps(table["time"])
+    return Readings.of(
+        site,
+        source,
+        time=time,
+        variable=_codes(table),
+        value=table["value"].to_numpy(),
+        level=table["level_m"].to_numpy(),
+        depth=table["depth_m"].to_numpy(),
+        delay=(stamps(table["known"]) - time) // SECOND,
+        flag=table["flag"].to_numpy(),
+    )
+
+
+def from_frames(site: str, source: str, frames: np.ndarray) -> pa.Table:
+    pixels = pa.Array.from_buffers(_PIXELS, len(frames), [None, pa.py_buffer(frames["pixels"].tobytes())])
+    columns = {"time": _times(frames["time"]), "site": site, "source": source, "depth_m": _floats(frames["depth"])}
+    return _table(len(frames), **columns, pixels=pixels)
+
+
+def to_frames(table: pa.Table) -> np.ndarray:
+    pixels = np.frombuffer(b"".join(table["pixels"].to_pylist()), np.uint8).reshape(-1, SIDE, SIDE, 3)
+    return frames_of(stamps(table["time"]), pixels, table["depth_m"].to_numpy())
+
+
+def from_estimates(estimates: Estimates) -> pa.Table:
+    columns, extra = estimates.columns, {}
+    for name, column in estimates.extra.items():
+        if column.dtype.kind in "OU":
+            extra[_TEXT + name] = pa.array([None if cell is None else str(cell) for cell in column], pa.string())
+        elif not np.isnan(column := column.astype(float)).all():
+            extra[_NUMBER + name] = _floats(column)
+    return _table(
+        len(columns["time"]),
+        issued=_times(columns["issued"]),
+        time=_times(columns["time"]),
+        site=estimates.site,
+        task=estimates.task,
+        model=estimates.model,
+        depth_m=_floats(columns["depth_m"].astype(np.float32)),
+        **_named(columns["variable"]),
+        **{name: _floats(columns[name].astype(float)) for name in ("value", "lower", "upper")},
+        status=pa.array(columns["status"], pa.string()),
+        **extra,
+    )
+
+
+def to_estimates(table: pa.Table, site: str, task: str) -> list[Estimates]:
+    """One for each model, in the order that they first served."""
+    found = []
+    for model in table["model"].unique().to_pylist():
+        own = table.filter(pc.equal(table["model"], model))
+        columns = {name: stamps(own[name]) for name in ("issued", "time")} | {"variable": _codes(own)}
+        columns |= {name: own[name].to_numpy() for name in ("depth_m", "value", "lower", "upper", "status")}
+        extra = {
+            name.partition(".")[2]: own[name].to_numpy()
+            for name in own.column_names
+            if name.startswith((_NUMBER, _TEXT)) and own[name].null_count < len(own)
+        }
+        found.append(Estimates(site, task, model, columns, extra))
+    return found
+
+
+def _type(schema: dict[str, Any]) -> pa.DataType:
+    schema = schema.get("anyOf", [schema])[0]
+    if schema.get("format") == "date-time":
+        return _TIME
+    if schema["type"] == "array":
+        return pa.list_(_type(schema["items"]))
+    if schema["type"] == "object":
+        return pa.map_(pa.string(), _type(schema["additionalProperties"]))
+    return {"string": pa.string(), "number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}[schema["type"]]
+
+
+def from_records(records: Sequence[BaseModel]) -> pa.Table:
+    """A column for each field of a flat model."""
+    fields = records[0].model_json_schema()["properties"]
+    schema = pa.schema({name: _type(field) for name, field in fields.items()})
+    return pa.Table.from_pylist([record.model_dump() for record in records], schema)
+
+
+def to_records(table: pa.Table, model: type[M]) -> list[M]:
+    """A null, as in a column that is newer than its row, leaves the field at its default."""
+    rows = table.to_pylist(maps_as_pydicts="strict")
+    return [model.model_validate({k: v for k, v in row.items() if v is not None}, strict=False) for row in rows]

@@ -1,0 +1,38 @@
+"""Write a file so that a reader, or a power cut, finds all of it or none."""
+
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+
+def write(path: Path, data: bytes, *, mode: int = 0o666, replace: bool = True) -> None:
+    """Without `replace`, a file that is already there stays, even one that another process is just making."""
+    _make(path.parent)
+    # Parquet readers pass over names that start with a dot.
+    staged = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(staged, path)
+    finally:
+        staged.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def _make(folder: Path) -> None:
+    if not folder.is_dir():
+        _make(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,137 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oxycline import features, tasks, times
+from oxycline.archive import tables
+from oxycline.archive.files import Volume
+from oxycline.archive.records import Decision
+from oxycline.archive.series import Layout, Series
+from oxycline.archive.store import Archive
+from oxycline.arrays import join
+from oxycline.errors import Fenced, Unavailable, UserError
+from oxycline.messages.alerts import Alert
+from oxycline.models.predictor import Predictor
+from oxycline.readings import SIDE, frames_of, upsert
+from oxycline.times import DAY, HOUR
+from tests.support import records
+from tests.support.records import START
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return Archive(Volume(tmp_path))
+
+
+def same_rows(got, expected):
+    return pd.DataFrame(upsert(got)).equals(pd.DataFrame(upsert(expected)))
+
+
+class Memory(dict):
+    """Files in a dict, so that hundreds of histories cost no disk writes."""
+
+    read, write = dict.get, dict.__setitem__
+
+    def names(self, folder):
+        return sorted(path.rpartition("/")[2] for path in self)
+
+
+@given(st.lists(st.lists(st.tuples(st.integers(0, 150), st.sampled_from([1.0, np.nan])), min_size=1), min_size=1))
+def test_any_order_of_writes_leaves_each_row_once_with_its_last_value(batches):
+    files, written = Memory(), []
+    series = Series(files, "x", replace(tables.LAYOUTS["readings"], full=4))
+    for number, batch in enumerate(batches):
+        step, level = np.array(batch).T
+        block = records.series("oxygen", step * 7, number + np.arange(len(step)) / 1000, level)
+        series.upsert(tables.from_readings(block))
+        written.append(block.rows)
+    expected = upsert(join(*written))
+
+    def read(*span):
+        return join(expected[:0], *(tables.to_readings(table, "pen", "buoy").rows for table in series.tables(*span)))
+
+    assert len(read()) == len(expected)
+    assert same_rows(read(), expected)
+    start, end = START + 70 * HOUR, START + 700 * HOUR
+    assert same_rows(read(start, end), expected[(expected["time"] >= start) & (expected["time"] < end)])
+
+
+def test_live_rows_share_a_file_that_pandas_reads_without_duplicates(archive, tmp_path):
+    for hour in [*range(30), *range(20, 30)]:
+        archive.write([records.series("oxygen", [hour], 8.0, 5.0, site=site) for site in ("pen", "_7")])
+    assert len(list(tmp_path.rglob("*.parquet"))) == 2
+    table = pd.read_parquet(tmp_path / "readings")
+    assert table.groupby("site").size().to_dict() == {"_7": 30, "pen": 30}
+    assert table.time.min() == pd.Timestamp("2024-10-04", tz="UTC")
+    assert archive.names("readings") == ["_7", "pen"]
+    assert table.set_index(["site", "time"])[["value"]].to_xarray().value.shape == (2, 30)
+
+
+def test_a_full_file_is_left_alone_by_later_rows():
+    files = Memory()
+    series = Series(files, "x", Layout(("time",), full=10))
+    for hour in range(35):
+        series.upsert(tables.from_readings(records.series("oxygen", [hour], 8.0)))
+    assert [len(table) for table in series.tables()] == [10, 10, 10, 5]
+
+
+def test_everything_comes_back_as_it_was_written(archive):
+    water = records.water(days=40)
+    water.rows["delay"][::7], water.rows["value"][::11] = 90, np.nan
+    pixels = np.random.default_rng(0).integers(0, 255, (3, SIDE, SIDE, 3))
+    water = replace(water, frames=frames_of(START + np.arange(3) * HOUR, pixels, 2.0))
+    task = tasks.get("profile")
+    estimates = [
+        replace(each, extra={"odds": each.columns["value"] / 100, "class": each.columns["status"]})
+        for each in Predictor(task).predict(features.of_record(task, [records.water()]))
+    ]
+    now = times.to_datetime(START)
+    common = {"id": "a", "site": "pen", "kind": "oxygen-low", "severity": "critical", "since": now, "issued": now}
+    alert = Alert(**common, state="raised", time=now, text="low", value=3.5)
+    group = {"task": "profile", "group": "pen", "sites": ["pen"]}
+    decision = Decision(**group, time=now, trigger="first", outcome="rejected", reason="no", scores={"model": 1.2})
+    for _ in range(2):
+        archive.write([water, *estimates, alert, decision])
+
+    [block] = archive.readings("pen", frames=True)
+    assert len(block.rows) == len(water.rows)
+    assert same_rows(block.rows, water.rows)
+    assert block.frames.tobytes() == water.frames.tobytes()
+    scanned = [block.rows for blocks in archive.scan("pen", START, START + 99 * DAY) for block in blocks]
+    assert len(scanned) == 2
+    assert same_rows(join(*scanned), water.rows)
+    assert archive.newest("pen", START + 30 * DAY) == START + 30 * DAY - HOUR
+    [stored] = archive.predictions("pen", "profile")
+    assert records.same(records.latest([stored]), records.latest(estimates))
+    assert np.array_equal(stored.extra["odds"], stored.columns["value"] / 100)
+    assert list(stored.extra["class"]) == list(stored.columns["status"])
+    assert archive.alerts("pen") == [alert]
+    assert archive.decisions("profile", "pen") == [decision]
+    assert archive.readings("other") == archive.predictions("pen", "river") == archive.alerts("pen", START + 1) == []
+
+
+def test_a_damaged_file_is_named_and_never_overwritten(archive, tmp_path):
+    archive.write([records.water()])
+    [path] = tmp_path.rglob("*.parquet")
+    path.write_bytes(cut := path.read_bytes()[:-50])
+    with pytest.raises(Unavailable, match=path.name):
+        archive.write([records.water()])
+    assert path.read_bytes() == cut
+
+
+def test_a_fenced_writer_writes_nothing(archive):
+    def check():
+        raise Fenced
+
+    with pytest.raises(Fenced):
+        archive.write([records.water()], check)
+    assert archive.files.walk() == []
+
+
+def test_a_name_cannot_leave_the_archive(archive):
+    with pytest.raises(UserError, match="cannot name"):
+        archive.readings("../pen")
