@@ -7,6 +7,7 @@ import structlog
 from oxycline.errors import UserError
 from oxycline.models.bundle import MANIFEST
 from oxycline.models.predictor import Predictor
+from oxycline.registry.follower import Follower
 from oxycline.service.runtime import Runtime
 from oxycline.tasks.base import Task
 
@@ -14,10 +15,13 @@ log = structlog.get_logger()
 
 
 class Models:
-    """Follows `inference.models` in the settings. A faulty bundle stops a start, but never a running service."""
+    """A bundle in `inference.models`, else the registry's, else the baseline.
 
-    def __init__(self, runtime: Runtime, task: Task) -> None:
-        self._runtime, self._task = runtime, task
+    A faulty bundle in the settings stops a start, but never a running service.
+    """
+
+    def __init__(self, runtime: Runtime, task: Task, follower: Follower | None = None) -> None:
+        self._runtime, self._task, self._follower = runtime, task, follower
         self._baseline = Predictor(task)
         self._loaded: dict[Path, Predictor] = {}
         self._tried: dict[Path, int | None] = {}
@@ -47,4 +51,5 @@ class Models:
         for model in [*(m for m in mine if site in m.sites), *(m for m in mine if not m.sites)]:
             if model.path in self._loaded:
                 return self._loaded[model.path]
-        return self._baseline
+        announced = self._follower.serving(self._task.name, site) if self._follower else None
+        return announced or self._baseline

@@ -1,22 +1,35 @@
-"""Run an inference stage for each task."""
+"""Run an inference stage for each task, with the models that the registry announces."""
 
 import asyncio
 
 from oxycline import tasks
 from oxycline.bus.runner import run_stage
+from oxycline.registry.follower import Follower
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_inference.models import Models
 from oxycline_inference.stage import InferenceStage
 
+START_WAIT_S = 30
+"""How long a fresh worker waits for its models before it starts on the baseline."""
 
-def service(runtime: Runtime) -> Service:
-    served = [tasks.get(name) for name in runtime.settings.inference.tasks or tasks.TASKS]
-    stages = [InferenceStage(runtime, task, Models(runtime, task)) for task in served]
+
+def service(runtime: Runtime, follower: Follower | None = None) -> Service:
+    """The service runs the follower. Give one to choose how bundles are fetched and run."""
+    names = runtime.settings.inference.tasks or tuple(tasks.TASKS)
+    registry = follower or Follower(runtime, names)
+    stages = [InferenceStage(runtime, task, Models(runtime, task, registry)) for task in map(tasks.get, names)]
+    starting = runtime.health.pulse("models", stall_s=float("inf"))
 
     async def run() -> None:
         async with asyncio.TaskGroup() as group:
+            following = group.create_task(registry.run())
+            settled = group.create_task(registry.settled.wait())
+            await asyncio.wait([following, settled], timeout=START_WAIT_S, return_when=asyncio.FIRST_COMPLETED)
+            settled.cancel()
             for stage in stages:
                 group.create_task(run_stage(runtime, stage))
+            await asyncio.sleep(0)  # the stages now answer for readiness
+            starting.beat()
 
     return Service(run)

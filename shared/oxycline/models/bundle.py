@@ -1,16 +1,22 @@
 """A bundle: one folder that holds a trained ensemble and describes itself."""
 
 import hashlib
+import io
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from oxycline import durable
 from oxycline.errors import UserError, explain
 from oxycline.messages.base import Name
 from oxycline.tasks.base import Config
+
+if TYPE_CHECKING:
+    from oxycline.models.session import Session
 
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
@@ -55,10 +61,23 @@ class Bundle:
     @classmethod
     def read(cls, folder: Path) -> "Bundle":
         try:
-            manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-            files = {name: (folder / name).read_bytes() for name in FILES}
+            return cls._checked({name: (folder / name).read_bytes() for name in (MANIFEST, *FILES)}, folder)
         except OSError as error:
             raise UserError(f"{folder} is not a whole bundle: cannot read {error.filename}") from error
+
+    @classmethod
+    def unpack(cls, packed: bytes, name: str) -> "Bundle":
+        """Undo `pack`. The name is for messages."""
+        try:
+            with zipfile.ZipFile(io.BytesIO(packed)) as file:
+                return cls._checked({member: file.read(member) for member in (MANIFEST, *FILES)}, Path(name))
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise UserError(f"{name} is not a whole bundle: {error}") from error
+
+    @classmethod
+    def _checked(cls, files: dict[str, bytes], folder: Path) -> "Bundle":
+        try:
+            manifest = Manifest.model_validate_json(files.pop(MANIFEST))
         except ValidationError as error:
             raise UserError(f"{folder / MANIFEST} is damaged, or from a newer Oxycline: {explain(error)}") from error
         if manifest.version != _version(manifest):
@@ -68,6 +87,28 @@ class Bundle:
                 raise UserError(f"{folder / name} is damaged: its hash differs from the manifest's")
         return cls(manifest, files)
 
+    def _contents(self) -> dict[str, bytes]:
+        return {
+            MANIFEST: self.manifest.model_dump_json(indent=1).encode(),
+            **{name: self.files[name] for name in FILES},
+        }
+
+    def pack(self) -> bytes:
+        """The folder as one zip file, the same bytes each time."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as file:
+            for name, data in self._contents().items():
+                file.writestr(zipfile.ZipInfo(name), data)
+        return packed.getvalue()
+
+    def session(self, threads: int = 1) -> "Session":
+        """The graph on ONNX Runtime, refused unless it gives the outputs that torch gave."""
+        from oxycline.models.session import Session
+
+        session = Session(self.files[GRAPH], threads)
+        session.verify(self.files[CHECKS])
+        return session
+
     def write(self, folder: Path) -> None:
         """A reader finds the old bundle, none, or the new one, never a mixture."""
         check_target(folder)
@@ -75,9 +116,8 @@ class Bundle:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
             staged = Path(scratch, "new")
-            staged.mkdir()
-            for name, data in {**self.files, MANIFEST: self.manifest.model_dump_json(indent=1).encode()}.items():
-                (staged / name).write_bytes(data)
+            for name, data in self._contents().items():
+                durable.write(staged / name, data)
             if folder.exists():
                 folder.rename(Path(scratch, "old"))
             staged.rename(folder)

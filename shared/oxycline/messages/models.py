@@ -1,0 +1,53 @@
+"""The message on `models`: a signed statement of which model a group of sites is to serve."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.messages.base import Message, Name
+
+MAX_BUNDLE_BYTES = 2**30
+
+Action = Literal["publish", "promote", "rollback", "withdraw", "pin", "unpin"]
+
+
+class BundleRef(BaseModel):
+    """Names one packed bundle, byte for byte."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task: Name
+    version: Name
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int = Field(gt=0, le=MAX_BUNDLE_BYTES)
+    trained_until: AwareDatetime
+
+
+class Announcement(Message):
+    """Of a task's announcements for a group, the one with the highest sequence stands."""
+
+    task: Name
+    group: Name
+    sites: tuple[Name, ...] = Field(description="The sites served; if none, all that no other group names.")
+    sequence: int = Field(ge=1)
+    time: AwareDatetime
+    action: Action = Field(description="`publish` only makes a bundle known, and changes nothing that is served.")
+    bundle: BundleRef | None = Field(description="Null for the task's baseline.")
+    pinned: bool = Field(description="The trainer leaves a pinned group alone.")
+    reason: str
+
+    @property
+    def version(self) -> str | None:
+        return self.bundle.version if self.bundle else None
+
+
+class Signed(Message):
+    announcement: str = Field(description="An announcement as JSON text, so that the signed bytes are never rewritten.")
+    signature: str = Field(description="Ed25519, in base64, over `oxycline-announcement:` and that text.")
+
+
+def outgoing(announcement: Announcement, signed: bytes) -> Outgoing:
+    # A key for each sequence: with one for the group, compaction would let a replayed message erase a newer one.
+    return Outgoing(topics.MODELS, f"{announcement.task}/{announcement.group}/{announcement.sequence}", signed)

@@ -1,0 +1,64 @@
+"""All that has been announced, and what follows from it."""
+
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+
+from oxycline.bus import topics
+from oxycline.bus.base import Transport
+from oxycline.errors import BadMessage, UserError
+from oxycline.messages.models import Announcement, BundleRef
+from oxycline.registry import keys
+from oxycline.settings.root import Settings
+
+Slot = tuple[str, str]
+"""A task and a group."""
+
+
+def standing(announcements: Iterable[Announcement]) -> dict[tuple[str, str | None], Announcement]:
+    """By task and site, the newest announcement that names the site. The site None stands for all others."""
+    ordered = sorted(announcements, key=lambda each: each.sequence)
+    return {(each.task, site): each for each in ordered for site in each.sites or [None]}
+
+
+class Catalogue:
+    def __init__(self, signed: dict[Announcement, bytes]) -> None:
+        self.signed = signed
+        """Each announcement as it travelled, for relaying."""
+        self.history = sorted(signed, key=lambda each: each.sequence)
+        self.current: dict[Slot, Announcement] = {
+            (each.task, each.group): each for each in self.history if each.action != "publish"
+        }
+        self.bundles = {each.bundle.version: each.bundle for each in self.history if each.bundle}
+        self._standing = standing(self.current.values())
+
+    @classmethod
+    async def read(cls, settings: Settings, bus: Transport) -> "Catalogue":
+        """What no trusted key signed is left out."""
+        signed, trusted = {}, keys.trusted(settings)
+        async with aclosing(bus.follow(topics.MODELS)) as batches:
+            while batch := await anext(batches):
+                for message in batch:
+                    with suppress(BadMessage):
+                        signed[keys.verify(trusted, message.value)] = message.value or b""
+        return cls(signed)
+
+    def serving(self, task: str, site: str) -> Announcement | None:
+        return self._standing.get((task, site)) or self._standing.get((task, None))
+
+    def bundle(self, version: str) -> BundleRef:
+        if version not in self.bundles:
+            raise UserError(f"no model {version!r} has been published; see `oxycline models list --all`")
+        return self.bundles[version]
+
+    def lineage(self, slot: Slot) -> list[BundleRef | None]:
+        """What a group has served, oldest first, less what was rolled back or withdrawn. None is the baseline."""
+        line: list[BundleRef | None] = [None]
+        for each in self.history:
+            if (each.task, each.group) == slot and each.action != "publish" and each.bundle != line[-1]:
+                if each.action in ("rollback", "withdraw") and line[-1]:
+                    line.pop()
+                if each.action == "rollback" and each.bundle in line:
+                    del line[len(line) - line[::-1].index(each.bundle) :]
+                else:
+                    line.append(each.bundle)
+        return line

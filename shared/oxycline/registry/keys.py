@@ -1,0 +1,74 @@
+"""Sign announcements, and verify them against the trusted keys."""
+
+import base64
+import hashlib
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from oxycline import durable
+from oxycline.errors import BadMessage, UserError
+from oxycline.messages.models import Announcement, Signed
+from oxycline.settings.learning import public_keys
+from oxycline.settings.root import Settings
+
+_PURPOSE = b"oxycline-announcement:"
+
+
+def _file(settings: Settings) -> Path:
+    return settings.data_dir / "signing.key"
+
+
+def _private(settings: Settings) -> Ed25519PrivateKey | None:
+    if settings.registry.signing_key:
+        text = settings.registry.signing_key.get_secret_value()
+    elif not settings.registry.public_key and _file(settings).exists():
+        text = _file(settings).read_text()
+    else:
+        return None
+    return Ed25519PrivateKey.from_private_bytes(hashlib.sha256(text.strip().encode()).digest())
+
+
+def trusted(settings: Settings) -> list[bytes]:
+    if settings.registry.public_key:
+        return public_keys(settings.registry.public_key)
+    return [key.public_key().public_bytes_raw()] if (key := _private(settings)) else []
+
+
+def signer(settings: Settings) -> Ed25519PrivateKey:
+    """An installation with no key at all gets one here."""
+    if not trusted(settings):
+        durable.write(_file(settings), secrets.token_urlsafe(32).encode(), mode=0o600, replace=False)
+    if (key := _private(settings)) is None:
+        raise UserError("announcing a model needs registry.signing_key; only registry.public_key is set")
+    if key.public_key().public_bytes_raw() not in trusted(settings):
+        raise UserError("registry.signing_key does not belong to registry.public_key, so nothing would trust it")
+    return key
+
+
+def public_text(settings: Settings) -> str:
+    """The value for `registry.public_key` wherever models are only served."""
+    keys = trusted(settings) or [signer(settings).public_key().public_bytes_raw()]
+    return ",".join(base64.b64encode(key).decode() for key in keys)
+
+
+def sign(settings: Settings, announcement: Announcement) -> bytes:
+    text = announcement.encode()
+    signature = base64.b64encode(signer(settings).sign(_PURPOSE + text))
+    return Signed(schema_version=1, announcement=text.decode(), signature=signature.decode()).encode()
+
+
+def verify(keys: list[bytes], data: bytes | None) -> Announcement:
+    """Raises `BadMessage` unless one of these keys signed it."""
+    signed = Signed.decode(data)
+    text = signed.announcement.encode()
+    for key in keys:
+        with suppress(InvalidSignature, ValueError):
+            Ed25519PublicKey.from_public_bytes(key).verify(base64.b64decode(signed.signature), _PURPOSE + text)
+            break
+    else:
+        raise BadMessage("it is not signed by a trusted key; see registry.public_key")
+    return Announcement.decode(text)

@@ -1,0 +1,80 @@
+"""Change what is served: put a bundle where followers can fetch it, then announce it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from oxycline import times
+from oxycline.archive.store import Archive
+from oxycline.errors import UserError
+from oxycline.messages import models
+from oxycline.messages.models import Action, Announcement, BundleRef
+from oxycline.registry import chunks, keys
+from oxycline.registry.catalogue import Catalogue, Slot
+from oxycline.registry.store import matches
+from oxycline.service.runtime import Runtime
+
+ON_TRANSPORT = 3
+"""How many of a group's latest bundles stay on the transport. The archive keeps those that the trainer made."""
+
+
+async def obtain(runtime: Runtime, ref: BundleRef) -> bytes:
+    """A packed bundle, from the archive or else from the transport."""
+    packed = await asyncio.to_thread(Archive.of(runtime.settings).bundle, ref.version)
+    if packed and matches(ref, packed):
+        return packed
+    async with aclosing(chunks.download(runtime.bus, [ref])) as found:
+        async for _, packed in found:
+            return packed
+    raise UserError(f"the bundle {ref.version} is whole in neither the archive nor the transport; publish it again")
+
+
+async def announce(
+    runtime: Runtime,
+    slot: Slot,
+    sites: Sequence[str],
+    action: Action,
+    ref: BundleRef | None,
+    reason: str,
+    *,
+    packed: bytes | None = None,
+    pinned: bool = False,
+    unless_pinned: bool = False,
+) -> Announcement | None:
+    """Give `packed` unless the bundle is on the transport already. None if a pin stood in the way."""
+    settings, bus = runtime.settings, runtime.bus
+    keys.signer(settings)
+    if ref and packed:
+        await chunks.upload(bus, ref, packed)
+    before = await Catalogue.read(settings, bus)
+    pins = [before.current.get(slot), *(before.serving(slot[0], site) for site in sites)]
+    if unless_pinned and any(each and each.pinned for each in pins):
+        return None
+    announcement = Announcement(
+        schema_version=1,
+        task=slot[0],
+        group=slot[1],
+        sites=tuple(sites),
+        # By the clock, so that followers still listen after the topic was lost, and never backwards with it.
+        sequence=max([runtime.clock(), *(each.sequence + 1 for each in before.history[-1:])]),
+        time=times.to_datetime(runtime.clock()),
+        action=action,
+        bundle=ref,
+        pinned=pinned,
+        reason=reason,
+    )
+    await bus.send([models.outgoing(announcement, keys.sign(settings, announcement))])
+    for old in _recent(before.history) - _recent([*before.history, announcement]):
+        await chunks.retire(bus, old)
+    return announcement
+
+
+def _recent(history: Sequence[Announcement]) -> set[BundleRef]:
+    """The bundles that belong on the transport: each group's last few, and all that were published by hand."""
+    latest: dict[Slot, list[BundleRef]] = {}
+    for each in reversed(history):
+        refs = latest.setdefault((each.task, each.group), [])
+        if each.bundle and each.action != "publish" and each.bundle not in refs and len(refs) < ON_TRANSPORT:
+            refs.append(each.bundle)
+    by_hand = {each.bundle for each in history if each.bundle and each.action == "publish"}
+    return by_hand.union(*latest.values())
