@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from oxycline import variables
-from oxycline.arrays import Arrays
-from oxycline.readings import Flag, upsert
+from oxycline.arrays import Arrays, records
+from oxycline.quality import history, sequence, thresholds
+from oxycline.readings import Flag, series, upsert
 from oxycline.settings.sites import Site
 from oxycline.times import HOUR
 
 CLOCK_SLACK = HOUR
 """How far a logger's clock may run ahead of ours."""
+_PASS, _UNCHECKED, _SUSPECT, _FAIL, _MISSING = map(int, Flag)  # numpy is slow to take an enum
 
 
 def from_the_future(rows: np.ndarray, received: int) -> np.ndarray:
@@ -18,10 +19,25 @@ def from_the_future(rows: np.ndarray, received: int) -> np.ndarray:
 
 def check(memory: Arrays, rows: np.ndarray, site: Site, received: int) -> tuple[Arrays, np.ndarray]:
     """Flag new rows. Returns what to remember for the next block, and the rows sorted by series and time."""
-    rows = upsert(rows)
-    value, variable = rows["value"], rows["variable"]
-    failed = (value < variables.LOW[variable]) | (value > variables.HIGH[variable]) | from_the_future(rows, received)
-    rows["flag"][rows["flag"] == Flag.UNCHECKED] = Flag.PASS
-    rows["flag"][failed] = Flag.FAIL
-    rows["flag"][np.isnan(value)] = Flag.MISSING
+    rows, limits = upsert(rows), thresholds.table(tuple(site.quality.root.items()))
+    value, variable = np.ascontiguousarray(rows["value"]), rows["variable"].astype(np.intp)
+    flag = np.where(rows["flag"] == _UNCHECKED, _PASS, rows["flag"])
+    odd = (value < limits.suspect_low.take(variable)) | (value > limits.suspect_high.take(variable))
+    flag[odd & (flag < _SUSPECT)] = _SUSPECT
+    impossible = (value < limits.fail_low.take(variable)) | (value > limits.fail_high.take(variable))
+    flag[impossible | from_the_future(rows, received)] = _FAIL
+    flag[np.isnan(value)] = _MISSING
+
+    followed = limits.followed.take(variable) & (rows["delay"] >= 0)
+    if followed.any():
+        sound = followed & (flag < _FAIL)
+        new = np.zeros(len(rows), history.PAST)
+        new["series"], new["time"], new["value"] = series(rows), rows["time"], np.where(sound, value, np.nan)
+        known, arrived = history.merge(records(memory, "past", history.PAST), new.compress(followed))
+        if len(known):
+            sequence.judge(known, limits)
+            flag[sound] = np.maximum(flag[sound], known["verdict"][arrived])
+            known = history.forget(known, arrived)
+        memory = {"past": known}
+    rows["flag"] = flag
     return memory, rows
