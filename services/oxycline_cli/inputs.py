@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from typer import Argument, Option
@@ -34,17 +34,42 @@ class Files:
     lat: Annotated[float | None, Option(help="Degrees north.", min=-90, max=90, rich_help_panel=_PANEL)] = None
     lon: Annotated[float | None, Option(help="Degrees east.", min=-180, max=360, rich_help_panel=_PANEL)] = None
     depth: Annotated[float | None, Option(help="The sensor's nominal depth, m.", min=0, rich_help_panel=_PANEL)] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, Option(help="For dates such as 01/02/2025.", rich_help_panel=_PANEL)
+    ] = None
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        Option(help="The decimal mark, for numbers such as 1,234.", rich_help_panel=_PANEL),
+    ] = None
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="HEADER=MEANING",
+            help="Such as 'Ch1=oxygen mg/L', 'When=time' or 'T2=ignore'. May be repeated.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None
 
     def read(self) -> list["Readings"]:
         """What is left out of a file is reported on standard error."""
         from oxycline.readers.base import Hints
         from oxycline.readers.files import read_file
+        from oxycline.readers.header import parse_meanings
 
         try:
             zone = ZoneInfo(self.timezone) if self.timezone else None
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise UserError(f"--timezone {self.timezone} is not a zone; try UTC, Europe/Oslo or Etc/GMT+5") from None
-        hints = Hints(site=self.site, timezone=zone, latitude=self.lat, longitude=self.lon, depth=self.depth)
+        hints = Hints(
+            site=self.site,
+            timezone=zone,
+            latitude=self.lat,
+            longitude=self.lon,
+            depth=self.depth,
+            date_order=self.date_order,
+            decimal=self.decimal,
+            columns=parse_meanings(self.column or ()),
+        )
         blocks = []
         for path in self.paths:
             parsed = read_file(path, hints)
@@ -55,7 +80,7 @@ class Files:
                 remarks.append(f"ignored the columns {', '.join(parsed.ignored)}")
             for remark in remarks:
                 say(f"{path}: {remark}")
-            if not any(len(block.rows) for block in parsed.blocks):
+            if not any(len(block.rows) or (block.frames is not None and len(block.frames)) for block in parsed.blocks):
                 raise UserError(f"{path}: no readings found")
             blocks += parsed.blocks
         return blocks

@@ -1,12 +1,15 @@
 """What goes into a reader, and what comes out."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from oxycline.readings import Readings
 
 DEFAULT_SITE = "site"
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Hints:
     depth: float | None = None
     levels: tuple[float, ...] = ()
     """The site's nominal depths, if known."""
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    """Settles numbers such as 1,234."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """Pairs of a header and what it means, such as `oxygen mg/L`, `time` or `ignore`. These win over the lexicon."""
 
 
 class Problem(NamedTuple):
@@ -37,3 +45,13 @@ class Parsed:
     """Columns that name nothing we know."""
     notes: list[str] = field(default_factory=list)
     """Choices made on the user's behalf."""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def extend(self, other: "Parsed") -> None:
+        self.blocks += other.blocks
+        self.problems += other.problems
+        self.ignored = list(dict.fromkeys(self.ignored + other.ignored))
+        self.notes = list(dict.fromkeys(self.notes + other.notes))

@@ -1,146 +1,156 @@
 """The one table reader: wide (a column for each variable) or long (`variable` and `value` columns)."""
 
 import re
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from oxycline import times, variables
-from oxycline.arrays import join
-from oxycline.errors import UserError
+from oxycline import variables
+from oxycline.arrays import last_of_runs
 from oxycline.messages.base import NAME_PATTERN, NAME_RULE
-from oxycline.readers import levels, lexicon
+from oxycline.readers import clock, levels, measures
 from oxycline.readers.base import DEFAULT_SITE, Hints, Parsed, Problem
-from oxycline.readings import MAX_DEPTH_M, Flag, Readings
+from oxycline.readers.columns import Column, Table
+from oxycline.readers.header import Plan, plan
+from oxycline.readers.measures import Measure
+from oxycline.readers.numbers import Numbers
+from oxycline.readings import MAX_DEPTH_M, ROW, Readings, series, source_code
 
-_MISSING = {"", "na", "nan", "null", "none"}
+
+def read_table(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    lines: Sequence[int],
+    hints: Hints,
+    units: Sequence[str] = (),
+    preamble: Sequence[str] = (),
+) -> Parsed:
+    """`units` is a row of units below the header, and `preamble` the lines above it."""
+    made, parsed, width = plan(header, units, hints.columns), Parsed(), len(header)
+    if set(map(len, rows)) - {width}:
+        least = _least_width(made, header, rows)
+        fits = [len(row) >= least and not "".join(row[width:]).strip() for row in rows]
+        parsed.problems += [
+            Problem(line, f"{len(row)} cells where the header has {width}")
+            for line, row, ok in zip(lines, rows, fits, strict=True)
+            if not ok
+        ]
+        rows, lines = ([item for item, ok in zip(each, fits, strict=True) if ok] for each in (rows, lines))  # type: ignore[assignment]
+    columns = {place: Column.of([row[place] for row in rows]) for place in made.used}
+    return read_columns(Table(columns, np.asarray(lines, np.int64), parsed), made, hints, preamble)
 
 
-def read_table(header: Sequence[str], rows: Sequence[Sequence[str]], lines: Sequence[int], hints: Hints) -> Parsed:
-    parsed = Parsed()
-    whole = [len(row) == len(header) for row in rows]
-    parsed.problems += [
-        Problem(line, f"{len(row)} cells where the header has {len(header)}")
-        for line, row, ok in zip(lines, rows, whole, strict=True)
-        if not ok
-    ]
-    lines = [line for line, ok in zip(lines, whole, strict=True) if ok]
-    cells = list(zip(*(row for row, ok in zip(rows, whole, strict=True) if ok), strict=True)) or [()] * len(header)
-    roles = {lexicon.role(name): column for name, column in zip(header, cells, strict=True)}
-    if "time" not in roles:
-        raise UserError(f"no time column among: {', '.join(header)}")
+def _least_width(made: Plan, header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
+    """A row may stop before columns of remarks. Were a number missing, we could not tell which."""
+    width = len(header)
+    while width - 1 not in made.used and not any(
+        re.match(r"\s*[-+]?\d", row[width - 1]) for row in rows if len(row) >= width
+    ):
+        width -= 1
+    return width
 
-    def convert(column: Sequence[Any], parse: Callable[[Any], Any], bad: Any = np.nan) -> tuple[np.ndarray, np.ndarray]:
-        results, reasons = {}, {}
-        for cell in set(column):
-            try:
-                results[cell] = parse(cell)
-            except ValueError as error:
-                results[cell], reasons[cell] = bad, str(error)
-        ok = np.array([cell not in reasons for cell in column], bool)
-        parsed.problems += [Problem(lines[index], reasons[column[index]]) for index in np.flatnonzero(~ok).tolist()]
-        return np.array([results[cell] for cell in column]), ok
 
-    blank = [""] * len(lines)
-    time, time_ok = convert(roles["time"], lambda cell: _time(cell, hints), 0)
-    site, site_ok = convert(roles.get("site", blank), lambda cell: _site(cell, hints), "")
-    depth, depth_ok = convert(roles.get("depth", blank), _depth)
-    flag, flag_ok = convert(roles.get("flag", blank), lambda cell: Flag(int(cell or Flag.UNCHECKED)), 0)
-    good = time_ok & site_ok & depth_ok & flag_ok
+def read_columns(table: Table, made: Plan, hints: Hints, preamble: Sequence[str]) -> Parsed:
+    parsed = table.parsed
+    parsed.ignored, parsed.notes = list(made.ignored), list(made.notes)
+    if not len(table.lines):
+        return parsed
+    numeric = [*made.measures, *(made.roles[role] for role in ("value", "level", "direction") if role in made.roles)]
+    numbers = Numbers(table, numeric + ([made.depth[0]] if made.depth else []), hints.decimal)
+    names, site = _sites(table, made, hints)
+    time = clock.read(table, made, site, preamble, hints)
+    depth, stated, placed = _depths(table, made, numbers, hints)
+    found = measures.read(table, made, numbers)
 
-    def censored(column: Sequence[str]) -> np.ndarray:
-        if (below := np.array([cell.lstrip().startswith("<") for cell in column], bool)).any():
-            parsed.notes.append(f"{below.sum()} values below a detection limit are half that limit, flagged suspect")
-        return below
-
-    measured = []
-    if "variable" in roles and "value" in roles:
-        named = list(zip(roles["variable"], roles.get("unit", blank), strict=True))
-        kinds, kind_ok = convert(named, _quantity, (0, np.nan, 0))
-        code, factor, offset = kinds.reshape(-1, 3).T
-        good &= kind_ok
-        measured.append(
-            (code.astype(int), convert(roles["value"], _number)[0] * factor + offset, censored(roles["value"]))
-        )
-    for name, column in zip(header, cells, strict=True):
-        if lexicon.role(name):
-            continue
-        if kind := lexicon.quantity(name):
-            measured.append(
-                (
-                    np.full(len(lines), kind.code),
-                    convert(column, _number)[0] * kind.factor + kind.offset,
-                    censored(column),
-                )
-            )
-        else:
-            parsed.ignored.append(name)
-    if not measured:
-        raise UserError(f"no column names a known variable, such as temperature_degC: {', '.join(header)}")
-
-    if hints.depth is not None:
-        depth = np.where(np.isnan(depth), hints.depth, depth)
-    stated = convert(roles["level"], _depth)[0] if "level" in roles else None
-    for name in np.unique(site[good]).tolist():
-        parts = []
-        for code, value, below in measured:
-            keep = good & (site == name) & ~np.isnan(value)
-            wet = variables.SUBMERGED[code[keep]]
-            at = np.where(wet, depth[keep], np.nan)
-            level = levels.assign(time[keep], at, hints) if stated is None else np.where(wet, stated[keep], np.nan)
-            columns = {
-                "time": time[keep],
-                "variable": code[keep],
-                "value": value[keep],
-                "flag": np.where(below, Flag.SUSPECT, flag)[keep],
-            }
-            parts.append(Readings.of(name, hints.source, level=level, depth=at, **columns).rows)
-        parsed.blocks.append(Readings(name, hints.source, join(*parts)))
+    good = np.flatnonzero((time != clock.NO_TIME) & placed & (site >= 0))
+    groups = [good]
+    if len(names) > 1:
+        good = good[np.argsort(site[good], kind="stable")]
+        groups = np.split(good, np.flatnonzero(np.diff(site[good])) + 1)
+    for rows in filter(len, groups):
+        level = levels.assign(time[rows], depth[rows], hints) if stated is None else stated[rows]
+        block = Readings(names[site[rows[0]]], hints.source, _rows(found, rows, time[rows], depth[rows], level, hints))
+        parsed.blocks.append(block)
+        if _may_repeat(time[rows], level) and (count := conflicts(block.rows)):
+            parsed.note(f"{count} readings at {block.site} have the time and depth of a later row, which replaces them")
     parsed.problems.sort()
     return parsed
 
 
-def _time(cell: str, hints: Hints) -> int:
-    try:
-        moment = datetime.fromisoformat(cell.strip())
-    except ValueError:
-        raise ValueError(f"{cell[:40]!r} is not an ISO 8601 time") from None
-    if moment.tzinfo is None:
-        if hints.timezone is None and ":" in cell:
-            raise UserError(f"{cell!r} states no time zone: pass --timezone, or set the site's timezone")
-        moment = moment.replace(tzinfo=hints.timezone or UTC)
-    return times.micros(moment)
+def _may_repeat(time: np.ndarray, level: np.ndarray) -> bool:
+    step = time[1:] - time[:-1]
+    return not ((step > 0) | ((step == 0) & (level[1:] > level[:-1]))).all()
 
 
-def _site(cell: str, hints: Hints) -> str:
-    if not re.fullmatch(NAME_PATTERN, name := cell.strip() or hints.site or DEFAULT_SITE):
-        raise ValueError(f"{name[:80]!r} is not a site name: use {NAME_RULE}")
-    return name
+def conflicts(rows: np.ndarray) -> int:
+    """How many rows are followed by another value for the same series and time."""
+    keys = series(rows)
+    order = np.lexsort((rows["time"], keys))
+    return int((last_of_runs(rows["value"][order]) & ~last_of_runs(keys[order], rows["time"][order])).sum())
 
 
-def _number(cell: str) -> float:
-    if cell.strip().lower() in _MISSING:
-        return np.nan
-    try:
-        if np.isfinite(number := float(cell.strip()[1:]) / 2 if cell.lstrip().startswith("<") else float(cell)):
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"{cell[:40]!r} is not a finite number")
+def _rows(
+    found: list[Measure], at: np.ndarray, time: np.ndarray, depth: np.ndarray, level: np.ndarray, hints: Hints
+) -> np.ndarray:
+    """One site's readings, from its rows `at` of the table."""
+    rows = np.zeros((len(found), len(at)), ROW)
+    rows["time"], rows["depth"], rows["level"], rows["source"] = time, depth, level, source_code(hints.source)
+    columns = [rows[name] for name in ("variable", "value", "flag", "depth", "level")]
+    for measure, variable, value, flag, own_depth, own_level in zip(found, *columns, strict=True):
+        variable[:] = measure.code if isinstance(measure.code, int) else measure.code[at]
+        value[:] = measure.value[at]
+        flag[:] = measure.flag if isinstance(measure.flag, int) else measure.flag[at]
+        if measure.depth is not None:
+            own_depth[:] = own_level[:] = measure.depth
+    dry = ~variables.SUBMERGED[rows["variable"]]
+    rows["depth"][dry] = rows["level"][dry] = np.nan
+    return rows.compress(~np.isnan(rows["value"]).ravel())
 
 
-def _depth(cell: str) -> float:
-    if (depth := _number(cell)) < -50 or depth > MAX_DEPTH_M:
-        raise ValueError(f"{depth} m is not a depth")
-    return depth
+def _sites(table: Table, made: Plan, hints: Hints) -> tuple[list[str], np.ndarray]:
+    """The sites' names, and each row's place among them, or -1."""
+    default = hints.site or DEFAULT_SITE
+    place = made.roles.get("site", made.roles.get("label"))
+    # A logger's own label for its one place gives way to the user's name for it.
+    if place is None or (
+        "label" in made.roles and hints.site and len({c.strip() for c in table.columns[place].cells} - {""}) < 2
+    ):
+        column = Column([default], np.zeros(len(table.lines), np.intp))
+    else:
+        column = table.columns[place]
+    spelt: dict[str, str] = {}
+    places: dict[str, int] = {}
+
+    def number(cell: str) -> int:
+        given = cell.strip() or default
+        name = re.sub(r"[^\w .-]+", "_", re.sub(r"^\W+", "", given))
+        if not re.fullmatch(NAME_PATTERN, name) or spelt.setdefault(name, given) != given:
+            raise ValueError(f"{given[:80]!r} is not a site name: use {NAME_RULE}")
+        if name != given:
+            table.parsed.note(f"the site {given!r} is named {name!r}")
+        return places.setdefault(name, len(places))
+
+    site = np.array(table.parse(column, number, -1))[column.index]
+    return list(places), site
 
 
-def _quantity(named: tuple[str, str]) -> lexicon.Quantity:
-    try:
-        if kind := lexicon.quantity(" ".join(named)):
-            return kind
-    except UserError as error:
-        raise ValueError(str(error)) from None
-    raise ValueError(f"{named[0][:40]!r} is not a known variable")
+def _depths(
+    table: Table, made: Plan, numbers: Numbers, hints: Hints
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """Each row's depth, its level if the file states one, and whether those could be read."""
+    depth, stated, known = np.full(len(table.lines), np.nan), None, len(table.parsed.problems)
+    if made.depth:
+        place, kind = made.depth
+        depth = numbers.read(place, made.titles[place])[0] * kind.factor + 0.0
+        if (depth < -1).any() and not (depth > 0).any():
+            depth = 0.0 - depth
+            table.parsed.note(f"{made.titles[place]!r} is read as a distance below the surface")
+    if "level" in made.roles:
+        stated = numbers.read(made.roles["level"], "level_m")[0]
+    for each in (depth,) if stated is None else (depth, stated):
+        if (wrong := (each < -50) | (each > MAX_DEPTH_M)).any():
+            table.report(np.flatnonzero(wrong), [f"{value:g} m is not a depth" for value in each[wrong]])
+    if hints.depth is not None:
+        depth[np.isnan(depth)] = hints.depth
+    faulty = [line for line, _ in table.parsed.problems[known:]]
+    return depth, stated, ~np.isin(table.lines, faulty) if faulty else np.ones(len(depth), bool)

@@ -1,0 +1,216 @@
+"""The time of each row, in UTC. What cannot be known for sure is refused."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+
+import numpy as np
+
+from oxycline import times
+from oxycline.errors import UserError
+from oxycline.readers import dates, zones
+from oxycline.readers.base import DateOrder, Hints
+from oxycline.readers.columns import Column, Table
+from oxycline.readers.header import Plan
+from oxycline.times import DAY, HOUR, SECOND
+
+NO_TIME = np.iinfo(np.int64).min
+
+_ISO_UTC = re.compile(r"(?:(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z\n)++")
+_UNIX = re.compile(r"(\d{9,10})(?:[.,](\d+)|(\d{3}|\d{6}|\d{9})(?:\.0)?)?")
+_DATE_AND_HOUR = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")
+_SERIAL = re.compile(r"[345]\d{4}(?:[.,]\d+)?")
+_SERIAL_1970 = 25_569
+_CLOCK_ONLY = re.compile(r"(?:1899-12-3[01][T ])?(\d\d?[:h]\d.*)")
+_FORMATS: dict[DateOrder, str] = {"dmy": r"d\W?m+\W?y", "mdy": r"m\W?d+\W?y", "ymd": r"y\W?m+\W?d"}
+_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+def read(table: Table, plan: Plan, site: np.ndarray, preamble: Sequence[str], hints: Hints) -> np.ndarray:
+    """`NO_TIME` marks a row that is left out and reported."""
+    column, title = _column(table, plan)
+    if _ISO_UTC.fullmatch(text := "\n".join(column.cells) + "\n"):
+        try:
+            return np.array(text.split("Z\n")[:-1], "datetime64[us]").view(np.int64)[column.index]
+        except ValueError:
+            pass
+    if all(_DATE_AND_HOUR.fullmatch(cell) for cell in column.cells) and not re.search("(?i)sec|unix|epoch", title):
+        column = column._replace(cells=[cell + "00" for cell in column.cells])
+    elif _is_unix(column):
+        return np.array(table.parse(column, _unix, NO_TIME))[column.index]
+    if "zone" in plan.roles:
+        cells, index = table.columns[plan.roles["zone"]]
+        central = plan.titles[plan.roles["zone"]] == "tz_cd"  # in a USGS file CST has one meaning
+        column = column.beside(Column(["-06" if central and cell == "CST" else cell for cell in cells], index))
+    zone = zones.within(title) or (UTC if plan.dialect.utc else zones.above(preamble)) or hints.timezone
+    return _spelt(table, column, site, zone, hints, _stated_order(title) or plan.dialect.date_order)
+
+
+def _sample(column: Column) -> str:
+    return next((cell.strip() for cell in column.cells[:50] if re.search(r"\d", cell)), "")
+
+
+def _is_unix(column: Column) -> bool:
+    return bool(_UNIX.fullmatch(sample := _sample(column))) and not (len(sample) == 12 and sample.startswith("20"))
+
+
+def _unix(cell: str) -> int:
+    if not (match := _UNIX.fullmatch(cell.strip())) or int(match[1]) > 7e9:
+        raise ValueError(f"{cell[:40]!r} is not a Unix time")
+    return int(match[1]) * SECOND + int((match[2] or match[3] or "").ljust(6, "0")[:6])
+
+
+def _column(table: Table, plan: Plan) -> tuple[Column, str]:
+    """The one column that says most, or a date and a clock time put together."""
+    if len(plan.times) == 1 and plan.roles.keys().isdisjoint(("year", "hour", "fraction")):
+        return _from_serials(table, table.columns[plan.times[0]], plan.titles[plan.times[0]]), plan.titles[
+            plan.times[0]
+        ]
+    role = {name: table.columns[place] for name, place in plan.roles.items()}
+    found = [(_from_serials(table, table.columns[at], plan.titles[at]), plan.titles[at]) for at in plan.times]
+    if "year" in role:
+        cells, index = role["year"].beside(role["month"], "-").beside(role["day"], "-")
+        found.append(
+            (Column([("20" if cell < "69" else "19") * (cell.find("-") == 2) + cell for cell in cells], index), "")
+        )
+    days, rest, whole = [], [], []
+    for column, title in found:
+        day, clock, zone = dates.split(_sample(column))
+        if _is_unix(column):
+            whole.append((0, column, title))
+        elif not any(dates.midnights(day)) or _CLOCK_ONLY.fullmatch(_sample(column)):
+            rest += [(column, title)] if day else []
+        elif clock and any(dates.clock(dates.split(cell)[1]) for cell in column.cells):
+            whole.append((int(not (zone or zones.within(title))), column, title))
+        else:
+            days.append((column, title))
+            if clock:
+                whole.append((2, column, title))
+    if "hour" in role and not rest:
+        zero = Column(["0"], np.zeros(len(table.lines), np.intp))
+        parts = role["hour"].beside(role.get("minute", zero), ":").beside(role.get("second", zero), ":")
+        rest.append((role["hour"] if ":" in _sample(role["hour"]) else parts, plan.titles[plan.roles["hour"]]))
+    rank, column, title = min(whole, key=lambda each: each[0], default=(3, *(days or found)[0]))
+    if rank < 2 or not (days and rest):
+        return column, title
+
+    (column, title), (clocks, more) = days[0], min(rest, key=lambda each: ":" not in _sample(each[0]))
+    if (zones.within(title) or zones.within(more)) != (zones.within(more) or zones.within(title)):
+        raise UserError(f"{title!r} and {more!r} are in different time zones: drop one with --column HEADER=ignore")
+    clocks = clocks._replace(cells=[_clock_text(cell) for cell in clocks.cells])
+    if "fraction" in role and ":" in _sample(clocks):
+        pairs = clocks.beside(role["fraction"], "|")
+        clocks = pairs._replace(
+            cells=[re.sub(r"(:\d\d:\d\d)(.*)\|0[.,](\d+)$", r"\1.\3\2", c).partition("|")[0] for c in pairs.cells]
+        )
+    return column._replace(cells=[dates.split(cell)[0] for cell in column.cells]).beside(clocks), f"{title} {more}"
+
+
+def _clock_text(cell: str) -> str:
+    if match := _CLOCK_ONLY.fullmatch(text := cell.strip()):
+        return match[1]
+    if re.fullmatch(r"\d{3,4}|\d{6}", text):
+        return ":".join(re.findall("..", text.zfill(4)))
+    return text or "(no clock time)"
+
+
+def _from_serials(table: Table, column: Column, title: str) -> Column:
+    """A spreadsheet's day numbers, which a lone number in a column called `time` need not be."""
+    if not _SERIAL.fullmatch(_sample(column)) or not ("dat" in title.lower() or title.lower() in ("time", "timestamp")):
+        return column
+    filled = [cell.strip() for cell in column.cells if cell.strip()]
+    whole_days = all(cell.isdigit() for cell in filled)
+    if not all(map(_SERIAL.fullmatch, filled)) or ("dat" not in title.lower() and (whole_days or len(filled) < 2)):
+        return column
+    table.parsed.note(f"the numbers in {title!r} are read as a spreadsheet's days since 1900")
+    days = [float(cell.replace(",", ".")) - _SERIAL_1970 if cell.strip() else None for cell in column.cells]
+    size = 10 if whole_days else 19
+    return column._replace(
+        cells=["" if day is None else times.iso(round(day * 86_400) * SECOND)[:size] for day in days]
+    )
+
+
+def _stated_order(title: str) -> DateOrder | None:
+    return next((order for order, pattern in _FORMATS.items() if re.search(pattern, title.lower())), None)
+
+
+def _spelt(
+    table: Table, column: Column, site: np.ndarray, zone: tzinfo | None, hints: Hints, stated: DateOrder | None
+) -> np.ndarray:
+    day_texts, clock_texts, zone_texts = map(Column.of, zip(*map(dates.split, column.cells), strict=True))
+    clock = _numbers([dates.clock(text) for text in clock_texts.cells])[clock_texts.index]
+    options = np.array([_numbers(dates.midnights(text)) for text in day_texts.cells])
+    order = _order(table, day_texts, options, clock, hints.date_order, stated)
+    day = options[day_texts.index, order]
+    good, local = (day != NO_TIME) & (clock != NO_TIME), day + clock
+    clocked = np.array([bool(text) for text in clock_texts.cells])[clock_texts.index]
+
+    time = np.full(len(column.index), NO_TIME)
+    for place, text in enumerate(zone_texts.cells):
+        mine = good & (zone_texts.index == place)
+        own = zones.named(text)
+        if place > 100 or not (own or re.fullmatch("[A-Z]{0,5}", text)):
+            good &= ~mine
+        elif len(rows := np.flatnonzero(mine[column.index])):
+            at = local[column.index[rows]]
+            if not clocked[mine].any():
+                time[rows] = at - zones.offsets(at, own or zone or UTC)[0]
+            elif known := own or zone:
+                utc, unsure = zones.to_utc(at, site[rows], known)
+                time[rows] = np.where(unsure, NO_TIME, utc)
+                reason = f"this clock time comes twice in {known} as summer time ends; add its offset"
+                table.report(rows[unsure], [reason] * int(unsure.sum()))
+            else:
+                cell = column.cells[np.argmax(mine & clocked)]
+                raise UserError(f"{cell!r} has no known time zone: pass --timezone, or set the site's timezone")
+    if not good.all():
+        rows = np.flatnonzero(~good[column.index])
+        table.report(rows, [f"{column.cells[at][:40]!r} is not a date and time" for at in column.index[rows].tolist()])
+    return time
+
+
+def _numbers(values: Sequence[int | None]) -> np.ndarray:
+    return np.array([NO_TIME if value is None else value for value in values])
+
+
+def _order(
+    table: Table, days: Column, options: np.ndarray, clock: np.ndarray, told: DateOrder | None, stated: DateOrder | None
+) -> int:
+    """Which of `dates.ORDERS` the dates are in. `options` [days, 3] holds each day under each order."""
+    valid = options != NO_TIME
+    dated = valid.any(axis=1)
+    fits = [n for n in range(3) if valid[dated, n].all() and told in (None, dates.ORDERS[n])]
+    if fits and (options[:, fits] == options[:, fits[:1]]).all():
+        return fits[0]
+    if not fits:
+        odd = [
+            days.cells[np.argmax(dated & ~valid[:, dates.ORDERS.index(order)])]
+            for order in ((told,) if told else ("dmy", "mdy"))
+        ]
+        raise UserError(
+            f"the date {odd[0]!r} is not {_NAMES[told]}"
+            if told
+            else f"the dates {odd[0]!r} and {odd[1]!r} put day and month in different orders"
+        )
+    if 2 in fits and options[dated, 2].max() > times.now() + 366 * DAY:
+        fits.remove(2)
+    timed = dated[days.index] & (clock != NO_TIME)
+    unbroken = [n for n in fits if _runs_through_midnight(options[days.index[timed], n] + clock[timed])]
+    example = days.cells[np.argmax(dated & (options[:, fits[0]] != options[:, fits[-1]]))]
+    if (options[:, fits] == options[:, fits[:1]]).all():
+        chosen, why = fits[0], "the year is then not in the future"
+    elif len(unbroken) == 1:
+        chosen, why = unbroken[0], "only then does the record run on through midnight"
+    elif stated and dates.ORDERS.index(stated) in fits:
+        return dates.ORDERS.index(stated)
+    else:
+        choices = " or ".join(f"--date-order {dates.ORDERS[n]}" for n in fits)
+        raise UserError(f"the order of day and month in {example!r} is ambiguous: pass {choices}")
+    table.parsed.note(f"dates are read {_NAMES[dates.ORDERS[chosen]]}, as {why}")
+    return chosen
+
+
+def _runs_through_midnight(local: np.ndarray) -> bool:
+    local = np.unique(local)
+    steps = np.diff(local)[np.diff(local // DAY) > 0]
+    return bool(len(steps)) and bool((steps <= 12 * HOUR).mean() > 0.6)

@@ -1,0 +1,58 @@
+"""A table as columns. Cells repeat a great deal, so each distinct one is kept, and parsed, once."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from oxycline.readers.base import Parsed, Problem
+
+T = TypeVar("T")
+
+
+class Column(NamedTuple):
+    cells: list[str]
+    index: np.ndarray
+    """For each row, its place in `cells`."""
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Column":
+        places: dict[str, int] = {}
+        index = [places.setdefault(cell, len(places)) for cell in cells]
+        return cls(list(places), np.array(index, np.intp))
+
+    def beside(self, other: "Column", separator: str = " ") -> "Column":
+        pairs, index = np.unique(self.index.astype(np.int64) * len(other.cells) + other.index, return_inverse=True)
+        mine, theirs = (part.tolist() for part in np.divmod(pairs, len(other.cells)))
+        cells = [self.cells[a].strip() + separator + other.cells[b].strip() for a, b in zip(mine, theirs, strict=True)]
+        return Column(cells, index)
+
+
+@dataclass
+class Table:
+    """The columns that a plan uses, by place, and the result so far."""
+
+    columns: dict[int, Column]
+    lines: np.ndarray
+    parsed: Parsed
+
+    def parse(self, column: Column, parse: Callable[[str], T], bad: T) -> list[T]:
+        """The result for each distinct cell. One that raises `ValueError` gives `bad`, and its rows are reported."""
+        results, reasons = [], {}
+        for place, cell in enumerate(column.cells):
+            try:
+                results.append(parse(cell))
+            except ValueError as error:
+                results.append(bad)
+                reasons[place] = str(error)
+        if reasons:
+            rows = np.flatnonzero(np.isin(column.index, list(reasons)))
+            self.report(rows, [reasons[place] for place in column.index[rows].tolist()])
+        return results
+
+    def report(self, rows: np.ndarray, reasons: Sequence[str]) -> None:
+        self.parsed.problems += map(Problem, self.lines[rows].tolist(), reasons)
+
+    def first_line(self, column: Column, cell: str) -> int:
+        return int(self.lines[np.argmax(column.index == column.cells.index(cell))])

@@ -1,0 +1,100 @@
+"""A table's measurements in our units, with their publisher's flags."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from oxycline import variables
+from oxycline.readers import lexicon
+from oxycline.readers.columns import Column, Table
+from oxycline.readers.header import Plan
+from oxycline.readers.numbers import Numbers
+from oxycline.readings import Flag
+
+_PER_DEGREE = 0.0191
+"""How conductivity changes with temperature, by Standard Methods 2510."""
+_QARTOD = {text: int(flag) for flag in Flag for text in (f"{flag}", f"{flag}.0")}
+_NERRS = {"<-5>": Flag.FAIL, "<-4>": Flag.FAIL, "<-3>": Flag.FAIL, "<1>": Flag.SUSPECT}
+_NINES = (99.0, 999.0, 9999.0)
+_REAL_NINES = {"air_pressure": 999.0, "oxygen_saturation": 99.0, "relative_humidity": 99.0}
+
+
+class Measure(NamedTuple):
+    """Arrays have an item for each row of the table."""
+
+    code: int | np.ndarray
+    value: np.ndarray
+    flag: int | np.ndarray
+    depth: float | None = None
+
+
+def read(table: Table, plan: Plan, numbers: Numbers) -> list[Measure]:
+    shared = _shared_flags(table, plan)
+    found: dict[tuple[str, float | None], Measure] = {}
+    for place, kind in sorted(plan.measures.items(), key=lambda item: item[1].in_situ):
+        title = plan.titles[place]
+        value, limits = numbers.read(place, title)
+        if plan.dialect.nines_are_missing:
+            value[np.isin(value, _NINES) & (value != _REAL_NINES.get(kind.name))] = np.nan
+        if (kind.factor, kind.offset) != (1, 0):
+            value = value * kind.factor + kind.offset
+        if kind.in_situ:
+            if not (water := found.get(("temperature", kind.depth))):
+                table.parsed.ignored.append(title)
+                table.parsed.note(f"{title!r} cannot be corrected to 25 degC without a temperature")
+                continue
+            value = value / (1 + _PER_DEGREE * (np.where(np.abs(water.value) < 45, water.value, np.nan) - 25))
+            table.parsed.note(f"{title!r} is corrected to 25 degC at {_PER_DEGREE:.2%} a degree")
+        flag = _flags(table.columns[plan.flags[place]]) if place in plan.flags else shared
+        code = variables.CODES[kind.name]
+        found[kind.name, kind.depth] = Measure(code, value, _censor(table, title, flag, limits), kind.depth)
+    if "direction" in plan.roles and (speed := found.get(("wind_speed", None))):
+        degrees = numbers.read(plan.roles["direction"], "wind direction deg")[0]
+        towards = np.radians(np.where((degrees >= 0) & (degrees <= 360), degrees + 180, np.nan))
+        for name, share in (("wind_u", np.sin(towards)), ("wind_v", np.cos(towards))):
+            found.setdefault(
+                (name, None), Measure(variables.CODES[name], (speed.value * share).round(6) + 0.0, speed.flag)
+            )
+    return [*found.values(), *([_long(table, plan, numbers, shared)] if plan.long else [])]
+
+
+def _long(table: Table, plan: Plan, numbers: Numbers, flag: int | np.ndarray) -> Measure:
+    named = table.columns[plan.roles["variable"]]
+    if "unit" in plan.roles:
+        named = named.beside(table.columns[plan.roles["unit"]])
+    code, factor, offset = np.array(table.parse(named, _kind, (0, np.nan, 0)))[named.index].T
+    value, limits = numbers.read(plan.roles["value"], "value")
+    return Measure(code.astype(np.uint8), value * factor + offset, _censor(table, "value", flag, limits))
+
+
+def _kind(text: str) -> tuple[int, float, float]:
+    kind = lexicon.quantity(text[: lexicon.MAX_NAME])
+    if not kind or kind.name == "depth" or kind.in_situ or kind.depth is not None:
+        raise ValueError(f"{text[:60]!r} is not a known variable and unit")
+    return variables.CODES[kind.name], kind.factor, kind.offset
+
+
+def _censor(table: Table, title: str, flag: int | np.ndarray, limits: np.ndarray | None) -> int | np.ndarray:
+    if limits is None:
+        return flag
+    table.parsed.note(
+        f"{limits.sum()} values in {title!r} only state a limit and are flagged suspect: "
+        "<X is read as half of X, and >X as X"
+    )
+    return np.where(limits & (flag < Flag.SUSPECT), Flag.SUSPECT, flag)
+
+
+def _shared_flags(table: Table, plan: Plan) -> int | np.ndarray:
+    """A `flag` column counts only if it holds QARTOD's codes and no others."""
+    if "flag" in plan.roles:
+        column = table.columns[plan.roles["flag"]]
+        if all(cell.strip() in _QARTOD or not cell.strip() for cell in column.cells):
+            return _flags(column)
+        table.parsed.ignored.append(plan.titles[plan.roles["flag"]])
+    return Flag.UNCHECKED
+
+
+def _flags(column: Column) -> np.ndarray:
+    codes = (re.sub(r"(?<=>).*", "", cell.strip()) for cell in column.cells)
+    return np.array([_QARTOD.get(code) or _NERRS.get(code, Flag.UNCHECKED) for code in codes], np.uint8)[column.index]

@@ -1,0 +1,103 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, detection limits and marks for no value."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from oxycline.errors import UserError
+from oxycline.readers import units
+from oxycline.readers.base import DecimalMark
+from oxycline.readers.columns import Column, Table
+
+_MISSING = {"", "-", "--", "---", ".", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", "missing", "mm"}
+_MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "\\n", "ice", "eqp", "ssn", "dis", "mnt", "***"}  # the last are USGS's
+_FILL_VALUES = frozenset({-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -888.88, -7999, -6999})
+_PLAIN = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "≤": "<", "≥": ">", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+)
+_NUMBER = re.compile(r"'?([<>]?)=?\s*([-+]?)\s*([\d.,](?:[\d.,]|[\s'](?=\d{3}(?!\d)))*)([eE][-+]?\d+)?\s*(\D.*)?")
+_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
+# A mark that cannot be grouping thousands.
+_DECIDES: dict[DecimalMark, re.Pattern[str]] = {
+    name: re.compile(
+        rf"\{mark}(?:(?:\d{{1,2}}|\d{{4,}})(?![\d.,])|\d+[eE]|(?<=\d{{4}}.)\d|(?<=[.,]\d{{3}}.)(?<!\{mark}\d{{3}}.)\d|(?<=(?<![\d.,])0.)\d)"
+    )
+    for name, mark in (("point", "."), ("comma", ","))
+}  # type: ignore[misc]
+
+
+class Numbers:
+    """Reads a table's numeric columns, which tell one another what 1,234 means."""
+
+    def __init__(self, table: Table, places: Sequence[int], stated: DecimalMark | None) -> None:
+        self._table, self._stated = table, stated
+        self._texts = {place: "\n".join(table.columns[place].cells) for place in places}
+        self._commas = any("," in text for text in self._texts.values())
+
+    def read(self, place: int, title: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each row's value, NaN if it has none, and which of them only state a limit."""
+        column, mark = self._table.columns[place], self._mark(place)
+        if mark == "point" and "_" not in self._texts[place]:
+            try:
+                plain = [float(cell or "nan") for cell in column.cells]
+                if math.inf not in plain and -math.inf not in plain and _FILL_VALUES.isdisjoint(plain):
+                    return np.array(plain)[column.index], None
+            except ValueError:
+                pass
+        pairs = self._table.parse(column, lambda cell: self._number(cell, mark, column, title), (math.nan, False))
+        value, limit = np.array(pairs).reshape(-1, 2)[column.index].T
+        return value, limit > 0 if limit.any() else None
+
+    def _mark(self, place: int) -> DecimalMark | None:
+        text = self._texts[place]
+        if self._stated:
+            return self._stated
+        if not self._commas:
+            # 987 beside 1.012 is a point that groups thousands, or a great fall.
+            doubt = not _DECIDES["point"].search(text) and "." in text and re.search(r"(?m)^ *\d{3} *$", text)
+            return None if doubt and not self._shown("\n".join(self._texts.values())) else "point"
+        if own := self._shown(text):
+            return own[0] if len(own) == 1 else None
+        others = self._shown("\n".join(self._texts.values()))
+        if "," not in text:
+            return None if "comma" in others and "." in text else "point"
+        return others[0] if len(others) == 1 else None
+
+    @staticmethod
+    def _shown(text: str) -> list[DecimalMark]:
+        return [mark for mark, pattern in _DECIDES.items() if pattern.search(text)]
+
+    def _number(self, cell: str, mark: DecimalMark | None, column: Column, title: str) -> tuple[float, bool]:
+        text = cell.strip().translate(_PLAIN)
+        if text.lower() in _MISSING:
+            return math.nan, False
+        fault = ValueError(f"{cell[:40]!r} in {title[:40]!r} is not a finite number")
+        if len(text) > 64 or not (match := _NUMBER.fullmatch(text)):
+            raise fault
+        bound, sign, digits, exponent, unit = match.groups("")
+        if unit and not ((key := units.squash(unit)) in units.KNOWN and units.squash(title).endswith(key)):
+            raise fault
+        digits = re.sub(r"[\s']", "", digits)
+        if _EITHER.fullmatch(digits) and not exponent:
+            if mark is None:
+                raise UserError(
+                    f"line {self._table.first_line(column, cell)}: the mark in {text!r} may be decimal or group "
+                    "thousands: pass --decimal point or --decimal comma"
+                )
+            grouping = "," if mark == "point" else "."
+        else:
+            marks = [each for each in digits if each in ".,"]
+            grouping = marks[0] if len(marks) > 1 else ""
+            whole = digits if len(set(marks)) < 2 else digits.rpartition(marks[-1])[0]
+            if grouping and not _GROUPED[grouping].fullmatch(whole):
+                raise fault
+        try:
+            value = float(sign + digits.replace(grouping, "").replace(",", ".") + exponent)
+        except ValueError:
+            raise fault from None
+        if math.isinf(value):
+            raise fault
+        return math.nan if value in _FILL_VALUES else value / 2 if bound == "<" else value, bool(bound)

@@ -1,0 +1,125 @@
+"""Find the tables in a sheet of rows: each has lines above it, a header, perhaps units, and then data."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from oxycline.errors import UserError
+from oxycline.readers import lexicon, units, zones
+from oxycline.readers.base import Hints, Parsed
+from oxycline.readers.header import recognised
+from oxycline.readers.table import read_table
+
+MAX_PREAMBLE = 2000
+
+Row = tuple[int, Sequence[str]]
+"""A line number, and the cells."""
+
+STAMP = re.compile(r"\s*'?(\d|(?!Date|Time)([A-Za-z]{3,9}[ ,.-]+){1,2}\d\d?\w*[ ,-]+\d\d)")
+"""The start of a cell that holds a time."""
+_RDB_WIDTH = re.compile(r"\d+[sdn]")
+_NUMBER = re.compile(r"\s*[-+<]?[\d.,]+\s*")
+
+
+class NoHeader(UserError):
+    def __init__(self, first: Sequence[str]) -> None:
+        super().__init__(
+            f"found no header with a time and a known variable; the first row is {', '.join(first)[:200]!r}. "
+            "Name the columns with --column HEADER=time and --column 'HEADER=temperature degC'"
+        )
+
+
+@dataclass
+class Section:
+    preamble: list[str]
+    header: Sequence[str]
+    time_at: int
+    units: Sequence[str] = ()
+    rows: list[Sequence[str]] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+
+    def is_data(self, row: Sequence[str]) -> bool:
+        return len(row) > self.time_at and STAMP.match(row[self.time_at]) is not None
+
+    def describes(self, row: Sequence[str]) -> bool:
+        """Take in a row between the header and the data: units, a logger's Smp and Avg, or USGS's widths."""
+        if all(_RDB_WIDTH.fullmatch(cell) for cell in row if cell) or not "".join(row).strip("-=|+: "):
+            return True
+        if self.is_data(row) or len(row) <= self.time_at:
+            return False
+        when = units.squash(row[self.time_at])
+        wordy = not any(map(_NUMBER.fullmatch, row))
+        if self.units:
+            return wordy and not when
+        if when == "utc" or (wordy and not when) or any(units.squash(cell) in units.KNOWN for cell in row):
+            self.units = row
+        return bool(self.units)
+
+    def take_trailer(self) -> list[str]:
+        """Remove the rows after the last data: they introduce the next table."""
+        end = len(self.rows)
+        while end and not self.is_data(self.rows[end - 1]):
+            end -= 1
+        trailer = [" ".join(row) for row in self.rows[end:]]
+        del self.rows[end:], self.lines[end:]
+        return trailer
+
+
+def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
+
+    preamble: list[str] = []
+    current: Section | None = None
+    first: Sequence[str] = ()
+    fresh = False
+    for line, row in rows:
+        if current and not fresh and current.is_data(row) and len(row) == len(current.header):
+            current.rows.append(row)
+            current.lines.append(line)
+        elif not "".join(row).strip():
+            continue
+        # A row of units such as TS, pH can pass for a header, though a poorer one than the row above it.
+        elif recognised(row, hints.columns) > (
+            recognised(current.header, hints.columns) // 2 if current and fresh else 0
+        ):
+            if current:
+                preamble = current.preamble[-MAX_PREAMBLE:] + current.take_trailer()
+                if current.rows:
+                    yield current
+            current, fresh = Section(preamble, row, _time_at(row, hints)), True
+        elif current is None:
+            first = first or row
+            preamble.append(" ".join(row))
+            if len(preamble) > MAX_PREAMBLE:
+                break
+        elif not (fresh and current.describes(row)) and not row[0].startswith("# "):
+            current.rows.append(row)
+            current.lines.append(line)
+            fresh = False
+    if current is None:
+        raise NoHeader(first) if first else UserError("there are no rows")
+    yield current
+
+
+def _time_at(header: Sequence[str], hints: Hints) -> int:
+    meanings = {name.casefold(): meaning for name, meaning in hints.columns}
+    roles = [lexicon.role(meanings.get(cell.strip().casefold(), cell[: lexicon.MAX_NAME])) for cell in header]
+    return roles.index("time" if "time" in roles else "year")
+
+
+def read_sections(rows: Iterable[Row], hints: Hints) -> Parsed:
+    """A header that comes again unchanged, as in files joined end to end, goes on with the same table."""
+    joined: list[Section] = []
+    for section in sections(rows, hints):
+        if joined and _kind(joined[-1]) == _kind(section):
+            joined[-1].rows += section.rows
+            joined[-1].lines += section.lines
+        else:
+            joined.append(section)
+    parsed = Parsed()
+    for each in joined:
+        parsed.extend(read_table(each.header, each.rows, each.lines, hints, each.units, each.preamble))
+    return parsed
+
+
+def _kind(section: Section) -> tuple[object, ...]:
+    return list(section.header), list(section.units), zones.above(section.preamble)
