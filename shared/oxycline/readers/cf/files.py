@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -43,13 +44,26 @@ def read_files(paths: Sequence[Path], hints: Hints, max_km: float, saved: int) -
 
 def _open(path: Path) -> list[xr.Dataset]:
     with path.open("rb") as file:
-        grib = file.read(4) == b"GRIB"
-    if not grib:
+        magic = file.read(4)
+    if magic.startswith(b"CDF"):
+        _refuse_if_cut_short(path)
+    if magic != b"GRIB":
         return [xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)]
     import cfgrib
 
     # By default it writes an index beside the file, and skips damaged messages without a word.
     return cfgrib.open_datasets(str(path), backend_kwargs={"indexpath": "", "errors": "raise"}, decode_timedelta=True)
+
+
+def _refuse_if_cut_short(path: Path) -> None:
+    """The library reads the missing end of a classic NetCDF file as zeros, which unpack to plausible values."""
+    with netCDF4.Dataset(path) as raw:
+        # The header's own length is not to be had, but this much of it is certain.
+        attributes = [item for holder in (raw, *raw.variables.values()) for item in holder.__dict__.items()]
+        header = sum(12 + len(name) + (len(value) if isinstance(value, str) else 4) for name, value in attributes)
+        data = sum(variable.size * variable.dtype.itemsize for variable in raw.variables.values())
+    if path.stat().st_size < header + data:
+        raise UserError("the file is cut short; download it again")
 
 
 def _add(parsed: Parsed, point: xr.Dataset, hints: Hints, saved: int) -> None:

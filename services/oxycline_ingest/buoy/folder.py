@@ -1,0 +1,152 @@
+"""A watched folder, whose files may still be growing. Nothing in it is moved or changed.
+
+A file that changes is read again whole, since its header, units and date order are needed to read its last line. Only
+its new rows are sent, unless a checksum shows that the earlier ones changed too.
+"""
+
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISREG
+from tempfile import TemporaryDirectory
+
+from oxycline.errors import UserError
+from oxycline.readers.base import Hints, Parsed, Problem
+from oxycline.readers.files import MAX_BYTES, read_file
+from oxycline.readers.grids import is_grid
+from oxycline.readings import merge
+from oxycline.settings.sources import Folder
+from oxycline.times import DAY, MINUTE, SECOND
+from oxycline_ingest.buoy.sensors import claim, newest, since
+from oxycline_ingest.cursors import Cursor
+from oxycline_ingest.polling import Polled, Step
+
+MAX_FILES = 100_000
+STEP_BYTES = 16 * 2**20
+STEP_FILES = 500
+SETTLED = 5 * SECOND
+"""A file that cannot be read line by line must rest this long."""
+ENDED = 10 * MINUTE
+"""A last line without its line end may be half of a number. It counts once the file has rested this long."""
+ENDED_IF_IT_GREW = DAY
+
+_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".filepart", ".swp", "~")
+_WHOLE = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".zip", ".json", ".parquet")
+
+
+@dataclass(frozen=True)
+class FolderFeed(Polled):
+    kind = "folder"
+    hints: Hints
+    wanted: Folder
+
+    @property
+    def name(self) -> str:
+        return f"{self.wanted.path.name}/{self.wanted.pattern}"
+
+    @property
+    def subject(self) -> object:
+        return str(self.wanted.path), self.wanted.pattern, self.hints
+
+    @property
+    def longest_retry_s(self) -> float:
+        return self.wanted.every_s
+
+    def fetch(self, cursor: Cursor, now: int) -> Step:
+        files = self._list()
+        cursor = {name: seen for name, seen in cursor.items() if name in files}
+        parsed, size, count, wait_s = Parsed(), 0, 0, self.wanted.every_s
+        for name, (path, stat) in sorted(files.items(), key=lambda item: (item[1][1].st_mtime_ns, item[0])):
+            seen, stamp = cursor.get(name, {}), [stat.st_size, stat.st_mtime_ns]
+            if seen.get("stamp") == stamp and now < seen.get("again", now + 1):
+                continue
+            if size >= STEP_BYTES or count >= STEP_FILES:
+                wait_s = 0
+                break
+            size, count = size + stat.st_size, count + 1
+            try:
+                cursor[name] = self._read(name, path, stamp, seen, now, parsed)
+            except (UserError, OSError) as error:
+                # Permissions can be mended without the file changing.
+                again = {"again": now + MINUTE} if isinstance(error, OSError) else {}
+                cursor[name] = {"stamp": stamp, "fault": f"{name}: {error}"[:500], **again}
+        parsed.blocks = merge(parsed.blocks)
+        faults = [seen["fault"] for seen in cursor.values() if "fault" in seen]
+        trouble = UserError(f"cannot read {len(faults)} of the files: {'; '.join(faults[:3])}") if faults else None
+        return Step(cursor, wait_s, parsed, trouble)
+
+    def _list(self) -> dict[str, tuple[Path, os.stat_result]]:
+        root, files = self.wanted.path, {}
+        if not root.is_dir():
+            raise UserError(f"{root} is not a folder; create it or correct the path")
+        for path in root.glob(self.wanted.pattern):
+            parts = path.relative_to(root).parts
+            if any(part.startswith((".", "~$")) for part in parts) or path.name.lower().endswith(_UNFINISHED):
+                continue
+            try:
+                # Links are not followed: whoever may write to the folder may not thereby read elsewhere.
+                if S_ISREG((stat := path.lstat()).st_mode) and stat.st_size:
+                    files[os.fsencode("/".join(parts)).decode(errors="backslashreplace")] = path, stat
+            except FileNotFoundError:
+                continue
+            if len(files) > MAX_FILES:
+                raise UserError(f"more than {MAX_FILES:,} files; move old ones away or narrow the pattern")
+        return files
+
+    def _read(self, name: str, path: Path, stamp: list[int], seen: Cursor, now: int, into: Parsed) -> Cursor:
+        """Adds the file's news to `into`, and returns what to remember of it."""
+        changed = seen.get("stamp") != stamp
+        # A network share's clock may run ahead of ours.
+        rests_from = min(stamp[1] // 1000, now) if changed else seen.get("rests_from", now)
+        grew = seen.get("grew", False) or (changed and bool(seen))
+        state: Cursor = {key: seen[key] for key in ("mark", "sum", "problems") if key in seen}
+        state |= {"stamp": stamp, "rests_from": rests_from, "grew": grew}
+
+        if path.suffix.lower() in _WHOLE or is_grid(path):
+            if now < rests_from + SETTLED:
+                return state | {"again": rests_from + SETTLED}
+            found = read_file(path, self.hints)
+        else:
+            ended = rests_from + (ENDED_IF_IT_GREW if grew else ENDED)
+            found, cut = self._read_lines(path, last_too=now >= ended)
+            state |= {"again": ended} if cut else {}
+
+        claim(found, self.site)
+        mark = newest(found, now, 0)
+        state |= {"mark": mark, "sum": _checksum(found, mark), "problems": len(found.problems)}
+        if "mark" in seen and _checksum(found, seen["mark"]) == seen["sum"]:
+            since(found, seen["mark"])
+            del found.problems[: seen["problems"]]
+        into.blocks += found.blocks
+        into.problems += [Problem(0, f"{name}, line {line}: {reason}") for line, reason in found.problems]
+        into.notes += found.notes
+        into.ignored += [column for column in found.ignored if column not in into.ignored]
+        return state
+
+    def _read_lines(self, path: Path, *, last_too: bool) -> tuple[Parsed, bool]:
+        """From a copy, which does not grow under the reader. Also says whether an unfinished line was held back."""
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        end += data.startswith(b"\xff\xfe") and end % 2  # the second byte of a line end in UTF-16
+        if last_too or len(data) > MAX_BYTES:
+            end = len(data)
+        if not end:
+            return Parsed(), True
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, path.name)
+            copy.write_bytes(memoryview(data)[:end])
+            try:
+                return read_file(copy, self.hints), end < len(data)
+            except UserError as error:
+                if end < len(data):
+                    return Parsed(notes=[f"{path.name} is not readable so far"]), True
+                raise UserError(str(error).removeprefix(f"{copy}: ")) from None
+
+
+def _checksum(parsed: Parsed, before: int) -> int:
+    total = 0
+    for block in parsed.blocks:
+        total = zlib.crc32(block.rows[block.rows["time"] < before].tobytes(), total)
+    return total

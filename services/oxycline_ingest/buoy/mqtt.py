@@ -1,0 +1,133 @@
+"""Buoys that publish by MQTT. A message is acknowledged only once the transport has its readings.
+
+The session is persistent, so the broker keeps what arrives at QoS 1 while we are away.
+"""
+
+import asyncio
+import ssl
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
+
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.errors import UserError
+from oxycline.messages import dead_letters
+from oxycline.readers.base import Hints, Parsed, Problem
+from oxycline.readers.text import read_csv, read_json
+from oxycline.readings import merge
+from oxycline.service.runtime import Runtime
+from oxycline.settings.http import is_loopback
+from oxycline.settings.sources import Broker
+from oxycline_ingest.buoy.sensors import claim
+from oxycline_ingest.feeds import Feed, Outlet, Shared
+
+if TYPE_CHECKING:
+    import aiomqtt
+
+MAX_PAYLOAD_BYTES = 2**20
+MAX_WAITING = 10_000
+BATCH = 500
+LONGEST_RETRY_S = 15
+
+
+@dataclass(frozen=True)
+class MqttFeed(Feed):
+    kind = "mqtt"
+    hints: Hints
+    topic: str
+    broker: Broker
+
+    @property
+    def name(self) -> str:
+        return self.topic
+
+    @property
+    def subject(self) -> object:
+        return self.topic
+
+    @property
+    def secret(self) -> SecretStr | None:
+        return self.broker.password
+
+    async def run(self, shared: Shared) -> None:
+        with closing(Outlet(shared.runtime, self)) as outlet:
+            while True:
+                try:
+                    await self._listen(shared.runtime, outlet)
+                except Exception as error:  # what was not acknowledged comes again
+                    refused = "not authorized" in str(error).lower() or "bad user" in str(error).lower()
+                    outlet.failed(
+                        UserError(f"check providers.mqtt.username and password: {error}") if refused else error
+                    )
+                await asyncio.sleep(outlet.backoff(LONGEST_RETRY_S))
+
+    def _client(self) -> "aiomqtt.Client":
+        import aiomqtt
+
+        broker, context = self.broker, None
+        if not broker.host:
+            raise UserError("set providers.mqtt.host")
+        if not is_loopback(broker.host) if broker.tls is None else broker.tls:
+            context = ssl.create_default_context(cafile=broker.ca_file)
+            if broker.cert_file:
+                context.load_cert_chain(broker.cert_file, broker.key_file)
+        return aiomqtt.Client(
+            broker.host,
+            broker.port or (8883 if context else 1883),
+            username=broker.username,
+            password=broker.password.get_secret_value() if broker.password else None,
+            identifier=f"{broker.client_id}-{self.key.removeprefix('mqtt-')}",
+            clean_session=False,
+            tls_context=context,
+            keepalive=30,
+            max_queued_incoming_messages=MAX_WAITING,
+        )
+
+    async def _listen(self, runtime: Runtime, outlet: Outlet) -> None:
+        await runtime.bus.ensure([topics.OBSERVATIONS, topics.DEAD_LETTERS])
+        client = self._client()
+        # aiomqtt 2 acknowledges on receipt and has no switch for that, but the paho client inside it has.
+        paho = client._client
+        paho.manual_ack_set(True)
+        async with client:
+            if any(getattr(code, "is_failure", False) for code in await client.subscribe(self.topic, qos=1)):
+                raise UserError(f"the broker refuses this user the topic {self.topic}")
+            outlet.worked()
+            async for first in client.messages:
+                batch = [first, *[await anext(client.messages) for _ in range(min(len(client.messages), BATCH))]]
+                parsed, letters = await asyncio.to_thread(self._read, batch, runtime.clock())
+                await outlet.deliver(parsed)
+                if letters:
+                    await runtime.bus.send(letters)
+                for message in batch:
+                    paho.ack(message.mid, message.qos)
+
+    def _read(self, batch: "list[aiomqtt.Message]", now: int) -> tuple[Parsed, list[Outgoing]]:
+        """A message that is not wholly readable also becomes a dead letter."""
+        parsed, letters = Parsed(), []
+        for message in batch:
+            payload = bytes(message.payload)
+            try:
+                found = self._parse(payload)
+            except Exception as error:  # or the broker would hand us this message for ever
+                found = Parsed(problems=[Problem(0, str(error))])
+            parsed.blocks += found.blocks
+            parsed.problems += found.problems
+            parsed.notes += found.notes
+            parsed.ignored += [column for column in found.ignored if column not in parsed.ignored]
+            if found.problems:
+                original = Incoming(f"mqtt:{message.topic}"[:1000], self.site, payload, 0, 0, now)
+                letters.append(dead_letters.outgoing("buoy", original, found.problems[0].reason))
+        parsed.blocks = merge(parsed.blocks)
+        return parsed, letters
+
+    def _parse(self, payload: bytes) -> Parsed:
+        if len(payload) > MAX_PAYLOAD_BYTES:
+            raise UserError("larger than 1 MiB; send it in parts")
+        if not payload.strip():
+            return Parsed()  # this is how a retained message is cleared
+        read = read_json if payload.lstrip()[:1] in b"{[" else read_csv
+        return claim(read(payload, self.hints), self.site)

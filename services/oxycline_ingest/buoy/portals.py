@@ -1,0 +1,99 @@
+"""Buoys that someone else publishes: ERDDAP tables and NDBC's recent files."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from oxycline import times
+from oxycline.errors import UserError
+from oxycline.readers.base import Hints, Parsed
+from oxycline.readers.text import read_csv
+from oxycline.settings.sources import Erddap
+from oxycline.times import DAY, HOUR
+from oxycline_ingest import web
+from oxycline_ingest.buoy.sensors import claim, newest, since
+from oxycline_ingest.cursors import Cursor
+from oxycline_ingest.polling import Polled, Step
+
+PIECE = 14 * DAY
+OVERLAP = 3 * HOUR
+"""Read again each time: a station's sensors do not all report at once."""
+REVISED = 7 * DAY
+"""Read again each day, for what was uploaded late or corrected."""
+
+
+def _start(cursor: Cursor, through: int, now: int) -> tuple[int, int]:
+    """Where to read from, and when the last long re-reading will then have been."""
+    revised = cursor.get("revised", now)
+    return (through - REVISED, now) if now - revised >= DAY else (through - OVERLAP, revised)
+
+
+def _read(body: bytes, site: str, hints: Hints) -> Parsed:
+    parsed = claim(read_csv(body, hints), site)
+    if parsed.problems and not any(len(block.rows) for block in parsed.blocks):
+        raise UserError(f"no row can be read: {parsed.problems[0].reason}")
+    return parsed
+
+
+@dataclass(frozen=True)
+class ErddapFeed(Polled):
+    kind = "erddap"
+    hints: Hints
+    wanted: Erddap
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.wanted.url.rpartition("/")[2], *self.wanted.constraints])
+
+    @property
+    def subject(self) -> object:
+        wanted = self.wanted
+        return wanted.url, wanted.variables, wanted.constraints, wanted.backfill_days, wanted.source, wanted.depth
+
+    def fetch(self, cursor: Cursor, now: int) -> Step:
+        through = cursor.get("through", now - self.wanted.backfill_days * DAY)
+        (start, revised), end = _start(cursor, through, now), min(through + PIECE, now)
+        reply = web.get(self._url(start, end))
+        empty = reply.status in (404, 500) and b"no matching results" in reply.body
+        parsed = Parsed() if empty else _read(reply.checked("check the dataset's url and names"), self.site, self.hints)
+        # The cursor waits a while at the last reading, since a silent buoy may yet upload what it logged.
+        through = newest(parsed, now, max(through, min(end, now - PIECE // 2)))
+        return Step({"through": through, "revised": revised}, 0 if end < now else self.wanted.every_s, parsed)
+
+    def _url(self, start: int, end: int) -> str:
+        folder, _, dataset = self.wanted.url.rpartition("/")
+        columns = dict.fromkeys(["time", *self.wanted.variables]) if self.wanted.variables else ()
+        span = (f"time>={times.iso(start)[:19]}Z", f"time<={times.iso(end)[:19]}Z")
+        parts = (quote(part, safe="=") for part in (",".join(columns), *span, *self.wanted.constraints))
+        return f"{folder}/{dataset.partition('.')[0]}.csv?{'&'.join(parts)}"
+
+
+@dataclass(frozen=True)
+class NdbcFeed(Polled):
+    """Each file holds the last 45 days."""
+
+    kind = "ndbc"
+    hints: Hints
+    url: str
+    every_s: float
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def subject(self) -> object:
+        return self.name, self.hints.source, self.hints.depth
+
+    def fetch(self, cursor: Cursor, now: int) -> Step:
+        reply = web.get(self.url, {"If-Modified-Since": cursor["modified"]} if cursor.get("modified") else None)
+        if reply.status == 304:
+            return Step(cursor, self.every_s)
+        parsed = _read(reply.checked(f"check that NDBC has {self.name}"), self.site, self.hints)
+        through = cursor.get("through", 0)
+        start, revised = _start(cursor, through, now)
+        cursor = {
+            "through": newest(parsed, now, through),
+            "revised": revised,
+            "modified": reply.headers.get("last-modified"),
+        }
+        return Step(cursor, self.every_s, since(parsed, start))

@@ -1,0 +1,31 @@
+"""The buoy service."""
+
+from collections.abc import Iterator
+
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+from oxycline.settings.root import Settings
+from oxycline_ingest.buoy.folder import FolderFeed
+from oxycline_ingest.buoy.mqtt import MqttFeed
+from oxycline_ingest.buoy.portals import ErddapFeed, NdbcFeed
+from oxycline_ingest.buoy.sensors import hints_for
+from oxycline_ingest.feeds import Feed, service_of
+
+
+def plan(settings: Settings) -> Iterator[Feed]:
+    providers = settings.providers
+    for name, site in settings.sites.items():
+        for mqtt in site.sources.mqtt:
+            yield MqttFeed(name, hints_for(name, site, mqtt, "buoy"), mqtt.topic, providers.mqtt)
+        for folder in site.sources.folder:
+            yield FolderFeed(name, hints_for(name, site, folder, "file"), folder)
+        for erddap in site.sources.erddap:
+            yield ErddapFeed(name, hints_for(name, site, erddap, "erddap"), erddap)
+        for ndbc in site.sources.ndbc:
+            hints = hints_for(name, site, ndbc, f"ndbc-{ndbc.station}")
+            for suffix in ndbc.files:
+                yield NdbcFeed(name, hints, f"{providers.ndbc.url}/{ndbc.station.upper()}.{suffix}", ndbc.every_s)
+
+
+def service(runtime: Runtime) -> Service:
+    return service_of(runtime, "buoy", plan)

@@ -1,0 +1,175 @@
+"""What all sources share: a feed for each site that asks for one, started and stopped as the settings change.
+
+A feed's trouble is its own. It is logged and counted, and never stops the process or makes it unready, since the
+alarms may be running there too.
+"""
+
+import asyncio
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar
+from urllib.parse import quote, quote_plus
+
+import structlog
+from pydantic import SecretStr
+
+from oxycline.bus import topics
+from oxycline.errors import Unavailable, UserError
+from oxycline.publish import publish
+from oxycline.readers.base import Parsed
+from oxycline.service import metrics as pipeline
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+from oxycline.settings.root import Settings
+from oxycline.times import SECOND
+from oxycline_ingest import metrics
+from oxycline_ingest.cursors import Cursors
+
+log = structlog.get_logger()
+
+AT_ONCE = 4
+"""How many feeds of one kind may be fetching at a time."""
+_PROBLEMS_LOGGED = 5
+
+
+@dataclass
+class Shared:
+    """What the feeds of one service have in common."""
+
+    runtime: Runtime
+    cursors: Cursors = field(init=False)
+    turns: dict[str, asyncio.Semaphore] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.cursors = Cursors(self.runtime.bus)
+
+    def turn(self, kind: str) -> asyncio.Semaphore:
+        return self.turns.setdefault(kind, asyncio.Semaphore(AT_ONCE))
+
+
+@dataclass(frozen=True)
+class Feed(ABC):
+    """Its fields are its settings: a feed is restarted when it no longer equals the one that the settings give."""
+
+    kind: ClassVar[str]
+    site: str
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @property
+    @abstractmethod
+    def subject(self) -> object:
+        """What is being read. When its `repr` changes, the feed starts from the beginning."""
+
+    @property
+    def secret(self) -> SecretStr | None:
+        return None
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}-{hashlib.sha256(repr((self.site, self.subject)).encode()).hexdigest()[:12]}"
+
+    def hide(self, text: str) -> str:
+        """Make a provider's words fit to log or store: they may repeat what we sent."""
+        if secret := self.secret and self.secret.get_secret_value():
+            for spelling in (secret, quote(secret), quote_plus(secret)):
+                text = text.replace(spelling, "***")
+        return text[:2000]
+
+    @abstractmethod
+    async def run(self, shared: Shared) -> None:
+        """Work until cancelled."""
+
+
+class Outlet:
+    """Where a feed hands over its readings and its troubles."""
+
+    def __init__(self, runtime: Runtime, feed: Feed) -> None:
+        self._runtime, self._feed = runtime, feed
+        self._labels = (feed.site, feed.kind, feed.name)
+        self._log = log.bind(site=feed.site, source=feed.kind, feed=feed.name)
+        self._said: list[str] = []
+        self.failures, self._reason = 0, ""
+
+    async def deliver(self, parsed: Parsed) -> None:
+        """Returns once the transport has the readings, or raises `Unavailable`."""
+        if blocks := [block for block in parsed.blocks if len(block.rows)]:
+            await publish(self._runtime, blocks, self._feed.kind)
+            metrics.DELIVERED.labels(*self._labels).set(self._runtime.clock() / SECOND)
+        if parsed.problems:
+            pipeline.REJECTED.labels(self._feed.kind).inc(len(parsed.problems))
+            first = [f"line {line}: {why}" if line else why for line, why in parsed.problems[:_PROBLEMS_LOGGED]]
+            self._log.warning("left out some values", count=len(parsed.problems), first=first)
+        ignored = [f"ignored the columns {', '.join(parsed.ignored)}"] if parsed.ignored else []
+        for note in (*parsed.notes, *ignored):
+            if note not in self._said:
+                self._said = [*self._said[-99:], note]
+                self._log.info("note", note=note)
+
+    def worked(self) -> None:
+        if self.failures:
+            self._log.info("the source works again")
+        self.failures = 0
+        metrics.UP.labels(*self._labels).set(1)
+
+    def failed(self, error: Exception) -> None:
+        self.failures += 1
+        metrics.UP.labels(*self._labels).set(0)
+        metrics.FAILURES.labels(*self._labels).inc()
+        reason = str(error) if isinstance(error, UserError | Unavailable) else f"{type(error).__name__}: {error}"
+        reason = self._feed.hide(reason)
+        if reason == self._reason and self.failures & (self.failures - 1):
+            return  # the same again is logged ever more rarely
+        self._reason = reason
+        if isinstance(error, UserError):
+            self._log.error("a source needs your attention", reason=reason)
+        else:
+            self._log.warning("a source failed and will be tried again", reason=reason)
+
+    def backoff(self, longest_s: float) -> float:
+        return min(2.0 ** min(self.failures - 1, 20), longest_s)
+
+    def close(self) -> None:
+        """A source that is no longer wanted must not look broken for ever."""
+        for gauge in (metrics.UP, metrics.DELIVERED):
+            with suppress(KeyError):
+                gauge.remove(*self._labels)
+
+
+Plan = Callable[[Settings], Iterable[Feed]]
+
+
+async def _supervise(runtime: Runtime, name: str, plans: Sequence[Plan]) -> None:
+    pulse, shared = runtime.health.pulse(name), Shared(runtime)
+    running: dict[tuple[str, str], tuple[Feed, asyncio.Task[None]]] = {}
+    settings = None
+    async with asyncio.TaskGroup() as group:
+        while not runtime.stopping:
+            if settings is not runtime.settings:
+                settings = runtime.settings
+                wanted = {(feed.site, feed.key): feed for plan in plans for feed in plan(settings)}
+                for key in [key for key, (feed, _) in running.items() if wanted.get(key) != feed]:
+                    task = running.pop(key)[1]
+                    task.cancel()
+                    await asyncio.wait([task])
+                for key in wanted.keys() - running.keys():
+                    running[key] = wanted[key], group.create_task(wanted[key].run(shared))
+            try:
+                if running:
+                    await runtime.bus.ensure([topics.OBSERVATIONS])
+                pulse.beat()
+            except (Unavailable, UserError):
+                pulse.beat(ready=False)
+            await runtime.sleep(1)
+        for _, task in running.values():
+            task.cancel()
+
+
+def service_of(runtime: Runtime, name: str, *plans: Plan) -> Service:
+    return Service(partial(_supervise, runtime, name, plans))
