@@ -4,7 +4,7 @@
 #   serve    the pipeline, for amd64 and arm64
 #   edge     the same files, started as an edge node
 #   grids    serve, with the libraries for NetCDF, GRIB and the Copernicus services
-#   trainer  serve, with torch
+#   trainer  grids, with torch; it can run every service
 
 FROM python:3.11-slim-bookworm AS build
 # A pod's root is read-only, so bytecode that is not compiled here is compiled again at every start.
@@ -29,7 +29,7 @@ RUN /opt/uv/bin/uv pip install --no-deps .
 FROM build AS build-trainer
 # Training needs no GPU, and torch's CUDA build is several gigabytes larger. Set this empty for PyPI's build.
 ARG TORCH_BACKEND=cpu
-RUN /opt/uv/bin/uv pip install -r pyproject.toml --extra train ${TORCH_BACKEND:+"--torch-backend=$TORCH_BACKEND"}
+RUN /opt/uv/bin/uv pip install -r pyproject.toml --extra all ${TORCH_BACKEND:+"--torch-backend=$TORCH_BACKEND"}
 COPY . .
 RUN /opt/uv/bin/uv pip install --no-deps .
 

@@ -188,7 +188,7 @@ networkPolicy:
   enabled: true
   # Who may reach the services that answer clients. Empty admits all; they still need a token.
   clients: []
-  # Who may scrape the metrics, which need no token.
+  # Who may scrape the metrics.
   prometheus:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}

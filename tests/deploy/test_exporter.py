@@ -15,6 +15,8 @@ from oxycline_api.exporter.latest import MAX_SENSORS, Latest
 from tests.support import records
 from tests.support.system import eventually
 
+TOKEN = "a-token-for-readers"
+
 
 def after(*blocks):
     latest = Latest()
@@ -47,14 +49,14 @@ def test_a_profiler_cannot_crowd_out_a_sensor_and_its_depths_retire():
 
 
 async def test_only_listed_sites_are_exported_and_a_restart_forgets_nothing(system):
-    bus = system.configure(sites={"Nørre pen": {}}).bus
+    bus = system.configure(sites={"Nørre pen": {}}, http={"reader_token": TOKEN}).bus
     block = records.series("oxygen", [0, 1], [8, 4.5], level=5, site="Nørre pen", flag=Flag.PASS)
     for name in ("unlisted", "<script>alert(1)</script>", "=1+1", "../x", block.site):
         await bus.send([Outgoing(topics.CHECKED, name, observations.encode(replace(block, site=name)))])
 
     async def scrape():
-        async with httpx.AsyncClient() as client:
-            families = text_string_to_metric_families((await client.get(worker.url + "/metrics")).text)
+        async with httpx.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}) as client:
+            families = text_string_to_metric_families((await client.get(worker.url + "/metrics/water")).text)
         samples = [sample for family in families for sample in family.samples if "site" in sample.labels]
         return any(sample.name == "oxycline_reading_value" for sample in samples) and samples
 
@@ -62,6 +64,8 @@ async def test_only_listed_sites_are_exported_and_a_restart_forgets_nothing(syst
         worker = system.start("exporter")
         await worker.ready()
         samples = await eventually(scrape)
+        assert await worker.status("/metrics/water") == 401
+        assert not worker.metric("oxycline_reading_value")
         worker.kill()
         assert {sample.labels["site"] for sample in samples} == {block.site}
         values = {sample.name: sample.value for sample in samples if sample.labels.get("flag", "pass") == "pass"}

@@ -15,6 +15,24 @@ spec:
     - port: http
       path: /metrics
       interval: {{ .serviceMonitor.interval }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "oxycline.metadata" (list $ "water") | nindent 2 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels: {{- include "oxycline.component" (list $ "exporter") | nindent 6 }}
+  jobLabel: app.kubernetes.io/name
+  endpoints:
+    - port: http
+      path: /metrics/water
+      interval: {{ .serviceMonitor.interval }}
+      authorization:
+        credentials: {name: {{ include "oxycline.secretName" $ | quote }}, key: reader-token}
+      relabelings:
+        - {action: replace, targetLabel: endpoint, replacement: water}
 {{- end }}
 {{- if .prometheusRule.enabled }}
 ---

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from oxycline import variables
 from oxycline.bus import topics
 from oxycline.readings import Flag
-from oxycline.service.runtime import Runtime
+from oxycline.settings.root import Settings
 from oxycline.tasks import TASKS
 from oxycline.times import DAY, SECOND
 from oxycline_api.exporter.latest import Latest
@@ -21,33 +21,29 @@ _SENSOR = ["site", "variable", "source", "depth_m"]
 class WaterCollector(Collector):
     """Reads the stage's durable state at each scrape, so a silent sensor still looks silent after a restart."""
 
-    def __init__(self, runtime: Runtime, latest: Callable[[str], Latest | None]) -> None:
-        self._runtime, self._latest = runtime, latest
-
-    def describe(self) -> list[Metric]:
-        """Without this, registering would already collect."""
-        return []
+    def __init__(self, settings: Settings, latest: Callable[[str], Latest | None]) -> None:
+        self._settings, self._latest = settings, latest
 
     def collect(self) -> Iterator[Metric]:
-        sites = {name: latest for name in self._runtime.settings.sites if (latest := self._latest(name))}
-        yield from self._settings()
+        sites = {name: latest for name in self._settings.sites if (latest := self._latest(name))}
+        yield from _limits(self._settings)
         yield from _readings(sites)
         yield from _predictions(sites)
 
-    def _settings(self) -> Iterator[Metric]:
-        settings = self._runtime.settings
-        tasks = Gauge("oxycline_site_task_info", "1 for each task that a site asks for.", labels=["site", "task"])
-        limit = Gauge("oxycline_oxygen_limit_milligrams_per_litre", "A site's lower limit of oxygen.", labels=["site"])
-        for name, site in settings.sites.items():
-            limit.add_metric([name], site.limits.oxygen_below_mg_l)
-            for task in set(site.tasks):
-                tasks.add_metric([name, task], 1)
-        kept = Gauge("oxycline_topic_retention_seconds", "How long a topic that stages read is kept.", labels=["topic"])
-        read = [topics.OBSERVATIONS, topics.FRAMES, topics.CHECKED, topics.PREDICTIONS, *map(topics.features, TASKS)]
-        for topic in read:
-            if days := topics.retention_days(topic, settings.topics):
-                kept.add_metric([topic], days * DAY / SECOND)
-        yield from (tasks, limit, kept)
+
+def _limits(settings: Settings) -> Iterator[Metric]:
+    tasks = Gauge("oxycline_site_task_info", "1 for each task that a site asks for.", labels=["site", "task"])
+    limit = Gauge("oxycline_oxygen_limit_milligrams_per_litre", "A site's lower limit of oxygen.", labels=["site"])
+    for name, site in settings.sites.items():
+        limit.add_metric([name], site.limits.oxygen_below_mg_l)
+        for task in set(site.tasks):
+            tasks.add_metric([name, task], 1)
+    kept = Gauge("oxycline_topic_retention_seconds", "How long a topic that stages read is kept.", labels=["topic"])
+    read = [topics.OBSERVATIONS, topics.FRAMES, topics.CHECKED, topics.PREDICTIONS, *map(topics.features, TASKS)]
+    for topic in read:
+        if days := topics.retention_days(topic, settings.topics):
+            kept.add_metric([topic], days * DAY / SECOND)
+    yield from (tasks, limit, kept)
 
 
 def _readings(sites: dict[str, Latest]) -> Iterator[Metric]:

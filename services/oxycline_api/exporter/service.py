@@ -1,9 +1,12 @@
 """The stage that keeps each site's latest state, and the service that shows it to Prometheus."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping, MutableMapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
-from prometheus_client import REGISTRY
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Outgoing, Subscription
@@ -12,6 +15,7 @@ from oxycline.bus.stage import _Entry
 from oxycline.messages import observations, predictions
 from oxycline.messages.predictions import Estimates
 from oxycline.readings import Readings
+from oxycline.service.access import Bearer, authorise
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_api.exporter.latest import Latest
@@ -43,10 +47,6 @@ class Exporter:
             state[site] = latest.model_dump_json().encode()
         return []
 
-    def _latest(self, site: str) -> Latest | None:
-        stored = _Entry.load(self._subscription.state.get(site)).value if self._subscription else None
-        return Latest.model_validate_json(stored) if stored else None
-
     @asynccontextmanager
     async def _subscribe(self, group: str, reads: Sequence[str]) -> AsyncIterator[Subscription]:
         # The last state stays on show through an outage of the transport; its timestamps say how old it is.
@@ -54,13 +54,25 @@ class Exporter:
             yield self._subscription
 
     async def run(self) -> None:
-        collector = WaterCollector(self._runtime, self._latest)
-        REGISTRY.register(collector)
-        try:
-            await run_stage(self._runtime, self, self._subscribe)
-        finally:
-            REGISTRY.unregister(collector)
+        await run_stage(self._runtime, self, self._subscribe)
+
+    async def metrics(self, request: Request, bearer: Bearer) -> Response:
+        """Each site's latest readings, for Prometheus. Unlike /metrics, this is sites' data and needs a token."""
+        authorise(self._runtime.settings, request, bearer, write=False)
+        stored = dict(self._subscription.state) if self._subscription else {}
+        text = await asyncio.to_thread(
+            generate_latest, WaterCollector(self._runtime.settings, partial(_latest, stored))
+        )
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+
+def _latest(stored: Mapping[str, bytes], site: str) -> Latest | None:
+    value = _Entry.load(stored.get(site)).value
+    return Latest.model_validate_json(value) if value else None
 
 
 def service(runtime: Runtime) -> Service:
-    return Service(Exporter(runtime).run)
+    exporter, routes = Exporter(runtime), APIRouter(tags=["probes"])
+    refused: dict[int | str, dict[str, str]] = {401: {"description": "The token is missing or wrong."}}
+    routes.get("/metrics/water", response_class=Response, responses=refused)(exporter.metrics)
+    return Service(exporter.run, routes)

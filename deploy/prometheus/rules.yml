@@ -1,0 +1,1 @@
+../../helm/oxycline/files/rules.yml
