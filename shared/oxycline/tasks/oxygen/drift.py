@@ -1,0 +1,48 @@
+"""How far a real probe has drifted from the estimate: their mean difference over the last week.
+
+The features carry a few of that week's samples, the anchors, and the model estimates them afresh. So the drift is
+always against the model now serving, and is whole from the moment that a new one takes over.
+"""
+
+import numpy as np
+
+from oxycline.arrays import Arrays, last_of_runs
+from oxycline.tasks.samples import millimetres, stack, take, trailing_mean
+from oxycline.times import DAY, HOUR
+
+WINDOW = 7 * DAY
+SPACING = 3 * HOUR
+LEAST = 8
+"""A day's anchors, so that the daily cycle is not mistaken for drift."""
+MAX_ANCHORS = 2048
+
+
+def anchors(earlier: Arrays, water: Arrays) -> Arrays:
+    """Each level's first probe reading in every span of SPACING, in time order. A revision replaces its original."""
+    table = stack([earlier, take(water, ~np.isnan(water["measured"]))])
+    time, level = table["time"], millimetres(table["level"])
+    order = np.lexsort((-time, level))
+    chosen = order[last_of_runs(level[order], time[order] // SPACING)]
+    return take(table, chosen[np.argsort(time[chosen], kind="stable")])
+
+
+def bearing_on(table: Arrays, piece: Arrays) -> Arrays:
+    probed = ~np.isnan(piece["measured"])
+    near = (table["time"] > piece["time"][0] - WINDOW) & (table["time"] <= piece["time"][-1])
+    return take(table, near & np.isin(millimetres(table["level"]), millimetres(piece["level"][probed])))
+
+
+def worth_keeping(table: Arrays) -> Arrays:
+    """Twice the window, since samples of the last days may be issued again."""
+    recent = table["time"] > table["time"].max(initial=0) - 2 * WINDOW
+    return take(table, np.flatnonzero(recent)[-MAX_ANCHORS:])
+
+
+def drift(time: np.ndarray, level: np.ndarray, gap: np.ndarray, is_anchor: np.ndarray) -> np.ndarray:
+    """From each row's probe minus estimate: the drift at its level, or NaN for a row with no probe reading."""
+    result, levels = np.full(len(time), np.nan), millimetres(level)
+    distinct, counts = np.unique(levels[is_anchor], return_counts=True)
+    for each in distinct[counts >= LEAST]:
+        rows = (levels == each) & ~np.isnan(gap)
+        result[rows] = trailing_mean(time[rows & is_anchor], gap[rows & is_anchor], time[rows], WINDOW, LEAST)
+    return result

@@ -1,0 +1,120 @@
+"""Features, laid out for a model."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from oxycline.arrays import Arrays, part
+from oxycline.physics.oxygen import saturation_mg_l
+from oxycline.tasks import samples
+from oxycline.tasks.base import Cases, Config, outcomes
+from oxycline.tasks.oxygen.water import CHLOROPHYLL, DEPTH, SALINITY, TEMPERATURE, without_anchors
+from oxycline.times import DAY
+from oxycline.variables import CODES
+
+_OXYGEN = np.array([CODES["oxygen"]], np.uint8)
+_USUAL = np.array([1.0, 35.0, 15.0, 2.0])
+"""For a driver that was never seen. Sea water holds the least oxygen, so assuming it errs low."""
+_UNTRAINED: Config = {
+    "paper": False,
+    "sites": {},
+    "pooled": {"index": 0, "typical": _USUAL.tolist(), "ratio": 1.0},
+    "centre": [0] * 4,
+    "spread": [1] * 4,
+    "seen": [True] * 4,
+    "seasonal": False,
+}
+_LEAST_SPREAD = (0.05, 0.5, 1.0, 0.2)
+
+
+def configure(features: Mapping[str, list[Arrays]], holdout: float, *, paper: bool) -> Config:
+    """Scaling, and each site's usual water. The baseline's ratios leave out the end on which it will be judged."""
+    tables = {site: samples.stack(map(without_anchors, pieces)) for site, pieces in sorted(features.items()) if pieces}
+    tables = {site: samples.take(table, ~np.isnan(table["measured"])) for site, table in tables.items()}
+    tables = {site: table for site, table in tables.items() if len(table["time"])}
+    if not tables:
+        return _UNTRAINED
+    whole = samples.stack(tables.values())
+    cut = np.sort(whole["time"])[int(len(whole["time"]) * (1 - holdout))]
+
+    def describe(table: Arrays, index: int, otherwise: Config) -> Config:
+        typical = np.ma.median(np.ma.masked_invalid(table["drivers"].astype(float)), axis=0)
+        usual = np.where(np.ma.getmaskarray(typical), otherwise["typical"], typical.data)
+        ratios = (table["measured"] / _saturation(_filled(table["drivers"], usual)))[table["time"] < cut]
+        return {"index": index, "typical": usual.tolist(), "ratio": ratios.mean() if len(ratios) else otherwise["ratio"]}
+
+    pooled = describe(whole, 0, _UNTRAINED["pooled"])
+    shaped = _shaped(_filled(whole["drivers"], pooled["typical"]), paper)
+    centre, spread = shaped.mean(0), shaped.std(0).clip(_LEAST_SPREAD)
+    return {
+        "paper": paper,
+        "sites": {site: describe(table, index, pooled) for index, (site, table) in enumerate(tables.items(), 1)},
+        "pooled": pooled,
+        "centre": centre.tolist(),
+        "spread": spread.tolist(),
+        "range": ((np.quantile(shaped, [0.001, 0.999], axis=0) - centre) / spread).tolist(),
+        "seen": (~np.isnan(whole["drivers"]).all(0)).tolist(),
+        # In a shorter record the season cannot be told from everything else that changed.
+        "seasonal": bool(np.ptp(whole["time"]) > 700 * DAY),
+        "oxygen": [whole["measured"].mean(), max(whole["measured"].std(), 0.1)],
+    }
+
+
+def cases(features: Arrays, trained: Config | None, site: str) -> Cases:
+    config = trained or _UNTRAINED
+    water = samples.stack([without_anchors(features), part("anchor", features)])
+    time, is_anchor = water["time"], np.arange(len(water["time"])) >= len(features["time"])
+    here = config["sites"].get(site, config["pooled"])
+    typical = np.broadcast_to(here["typical"], water["drivers"].shape)
+    drivers = _filled(water["drivers"], typical)
+    saturation = _saturation(drivers)
+
+    def scaled(values: np.ndarray) -> np.ndarray:
+        return (_shaped(values, config["paper"]) - config["centre"]) / config["spread"]
+
+    day, year = 2 * np.pi * (time % DAY) / DAY, 2 * np.pi * time / (365.2422 * DAY)
+    warmer = saturation_mg_l(drivers[:, TEMPERATURE] + 0.1, drivers[:, SALINITY])
+    unsalted = saturation_mg_l(drivers[:, TEMPERATURE], typical[:, SALINITY])
+    inputs = {
+        "drivers": scaled(drivers),
+        "present": ~np.isnan(water["drivers"]) & config["seen"],
+        "typical": scaled(typical),
+        "means": scaled(_filled(water["means"], drivers[:, None])),
+        "clock": np.c_[np.sin(day), np.cos(day), np.c_[np.sin(year), np.cos(year)] * config["seasonal"]],
+        # These two serve training: how the gain follows scaled temperature, and changes if salinity is lost.
+        "warming": np.log(warmer / saturation) / 0.1 * config["spread"][TEMPERATURE] * (not config["paper"]),
+        "unsalted": np.ones(len(time)) if config["paper"] else unsalted / saturation,
+    }
+    # The default predicts a share of saturation; the paper predicts oxygen itself.
+    offset, gain = config["oxygen"] if config["paper"] else (0.0, saturation[:, None])
+    probed = samples.take(water, ~np.isnan(water["measured"]) & ~is_anchor)
+    return Cases(
+        inputs={name: array.astype(np.float32) for name, array in inputs.items()}
+        | {"site": np.full(len(time), here["index"], np.int64)},
+        issued=time - is_anchor,  # a microsecond early, so that an anchor is never taken for its sample
+        lead=np.zeros(1, np.int64),
+        variable=_OXYGEN,
+        depth=water["depth"][:, None],
+        outcomes=outcomes(probed["time"], _OXYGEN, probed["depth"], probed["measured"]),
+        offset=offset,
+        gain=gain,
+        wanted=~is_anchor[:, None],
+        notes={name: water[name] for name in ("time", "level", "measured")}
+        | {"saturation": saturation, "ratio": np.array(here["ratio"]), "familiar": np.array(here["index"] > 0)},
+    )
+
+
+def _filled(drivers: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(drivers), usual, drivers).astype(float)
+
+
+def _saturation(drivers: np.ndarray) -> np.ndarray:
+    return saturation_mg_l(drivers[:, TEMPERATURE], drivers[:, SALINITY])
+
+
+def _shaped(drivers: np.ndarray, paper: bool) -> np.ndarray:
+    """Chlorophyll is skewed. So is depth, where one model spans a pen and the basin below it."""
+    shaped = drivers.copy()
+    for column in (CHLOROPHYLL,) if paper else (CHLOROPHYLL, DEPTH):
+        shaped[..., column] = np.log1p(shaped[..., column].clip(0))
+    return shaped

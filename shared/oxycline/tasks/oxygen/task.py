@@ -1,0 +1,51 @@
+"""The task `oxygen`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oxycline.arrays import Arrays
+from oxycline.readings import Readings
+from oxycline.settings.sites import Site
+from oxycline.tasks.base import Cases, Config, Task
+from oxycline.tasks.oxygen import drift, inputs, simulate, water
+
+if TYPE_CHECKING:
+    from oxycline.training.recipe import Recipe
+
+
+class Oxygen(Task):
+    name = "oxygen"
+    baseline = "saturation"
+    needs = "water temperature; to train or score, oxygen as well"
+
+    def advance(self, memory: Arrays, rows: np.ndarray, site: Site) -> tuple[Arrays, list[Arrays]]:
+        return water.advance(memory, rows)
+
+    def cases(self, features: Arrays, config: Config | None, site: str) -> Cases:
+        return inputs.cases(features, config, site)
+
+    def baselines(self, cases: Cases, config: Config | None) -> dict[str, Arrays]:
+        """Saturation times the site's usual share of it; with no bundle, saturation itself."""
+        saturation = cases.notes["saturation"][:, None]
+        value = cases.to_model(saturation * cases.notes["ratio"])
+        return {self.baseline: {"value": value, "scale": 0.1 * saturation / cases.gain}}
+
+    def recipe(self, name: str, options: Config) -> "Recipe":
+        from oxycline.tasks.oxygen.recipes import RECIPES
+        from oxycline.training.recipe import choose
+
+        return choose(RECIPES, name, options)
+
+    def simulate(self, site: str, end: int, seed: int) -> list[Readings]:
+        return [simulate.sonde(site, end, seed)]
+
+    def annotate(self, cases: Cases, outputs: Arrays, answers: Arrays, site: Site) -> Arrays:
+        notes = cases.notes
+        # At a site that training never saw, a steady gap is the model's doing as likely as the probe's.
+        is_anchor = (cases.issued != notes["time"]) & notes["familiar"]
+        slow = drift.drift(notes["time"], notes["level"], notes["measured"] - answers["value"][:, 0], is_anchor)
+        return {"measured": notes["measured"][:, None].round(6), "drift": slow[:, None].round(4)}
+
+
+OXYGEN = Oxygen()

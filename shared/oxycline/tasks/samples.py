@@ -1,0 +1,150 @@
+"""Readings as samples, one for each time and depth, for the tasks that estimate the present.
+
+A sample is issued as soon as any of its readings arrives, and again whenever a later message adds to it.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oxycline.arrays import Arrays, join, last_of_runs, records
+from oxycline.readings import ROW, Flag, channel, series, upsert
+from oxycline.times import HOUR, MINUTE
+from oxycline.variables import CODES, MAX_AGE_HOURS, SUBMERGED
+
+PIECE = 2048
+"""Samples in one message."""
+STRIDE = 30 * MINUTE
+"""Trailing means use each sensor's first reading in every such span, so a fast logger costs no more memory."""
+MAX_ROWS = 20_000
+_NEVER = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Layout:
+    variables: tuple[str, ...]
+    recent: int
+    """How many of the newest readings are kept whole, for late partners to join."""
+    windows: tuple[int, ...] = ()
+    """The lengths of trailing means."""
+
+    @property
+    def codes(self) -> list[int]:
+        return [CODES[name] for name in self.variables]
+
+    @property
+    def reach(self) -> int:
+        """For how long a reading bears on later samples."""
+        return max([*self.windows, int(MAX_AGE_HOURS[self.codes].max()) * HOUR])
+
+
+def advance(layout: Layout, memory: Arrays, rows: np.ndarray) -> tuple[Arrays, Arrays]:
+    """What to remember, and the N samples that `rows` open or change, in time order; no columns if there are none.
+
+    - `time`, `depth` and `level` [N], and `previous`, the time of the site's last earlier reading
+    - `own` [N, V], what was read at that time and depth, and `suspect` for its flag
+    - `known` [N, V], the same with gaps filled from the latest readings that are not too old
+    - `means` [N, W, V + 1], trailing means over all depths; the last is that of the depth itself
+    """
+    rows = rows.compress(np.isin(rows["variable"], layout.codes))
+    if not len(rows):
+        return memory, {}
+    whole_since, sounded = memory.get("since", np.array([-_NEVER, _NEVER])).tolist()
+    sounded = int(rows["time"].min(initial=sounded, where=~np.isnan(rows["depth"])))
+    held = upsert(join(records(memory, "rows", ROW), rows))
+    time, sensor = held["time"], series(held)
+    strides = last_of_runs(sensor[::-1], time[::-1] // STRIDE)[::-1] & bool(layout.windows)
+
+    fresh = np.unique(rows["time"])
+    since_news = time - fresh[np.searchsorted(fresh, time, side="right") - 1]
+    changed = (since_news == 0) | ((since_news > 0) & (since_news <= layout.reach) & (time >= whole_since))
+    # A surface reading, such as discharge, is a sample of its own only where depths are not stated.
+    opens = changed & (SUBMERGED[held["variable"]] | (time < sounded))
+    table = _samples(layout, held, held.compress(opens), held.compress(strides)) if opens.any() else {}
+
+    if len(held) > layout.recent:
+        whole_since = max(whole_since, int(np.partition(time, -layout.recent)[-layout.recent]))
+    older = time < whole_since
+    still_bears = (strides | last_of_runs(sensor, older)) & (time + layout.reach >= whole_since)
+    kept = held.compress(~older | still_bears)
+    if len(kept) > MAX_ROWS:
+        kept = kept.take(np.argsort(kept["time"], kind="stable")[-MAX_ROWS:])
+    return {"rows": kept, "since": np.array([whole_since, sounded])}, table
+
+
+def take(table: Arrays, rows: np.ndarray | slice) -> Arrays:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def stack(tables: Iterable[Arrays]) -> Arrays:
+    filled = [table for table in tables if table]
+    return {name: np.concatenate([table[name] for table in filled]) for name in filled[0]} if filled else {}
+
+
+def pieces(table: Arrays) -> Iterator[Arrays]:
+    """Samples of one time stay together, so that they are calibrated together."""
+    time = table.get("time", np.empty(0))
+    starts = np.unique(np.searchsorted(time, time[::PIECE])).tolist()
+    for start, end in zip(starts, [*starts[1:], len(time)], strict=False):
+        yield take(table, slice(start, end))
+
+
+def trailing_mean(time: np.ndarray, value: np.ndarray, until: np.ndarray, window: int, least: int = 1) -> np.ndarray:
+    """The mean of the values in each window that ends at `until`, or NaN where it holds fewer than `least`."""
+    order = np.argsort(time, kind="stable")
+    total = np.r_[0, np.cumsum(value[order], dtype=float)]
+    start, end = np.searchsorted(time[order], [until - window, until], side="right")
+    return (total[end] - total[start]) / np.where(end - start >= least, end - start, np.nan)
+
+
+def millimetres(depth: np.ndarray) -> np.ndarray:
+    """An integer for each depth, known or not."""
+    return channel(np.zeros(1), depth)
+
+
+def _samples(layout: Layout, held: np.ndarray, openers: np.ndarray, strides: np.ndarray) -> Arrays:
+    _, first = np.unique(openers["time"] + 1j * millimetres(openers["depth"]), return_index=True)
+    time, depth, level = (openers[name][first] for name in ("time", "depth", "level"))
+    own, known = np.full((2, len(time), len(layout.codes)), np.nan)
+    suspect = np.zeros(own.shape, bool)
+    means = np.empty((len(time), len(layout.windows), len(layout.codes) + 1), np.float32)
+    for column, code in enumerate(layout.codes):
+        mine = held.compress(held["variable"] == code)
+        if len(mine):
+            here = _latest(millimetres(mine["depth"]), mine["time"], millimetres(depth), time, 0)
+            own[:, column] = np.r_[mine["value"], np.nan][here]
+            suspect[:, column] = np.r_[mine["flag"] == Flag.SUSPECT, False][here]
+            known[:, column] = _carried(mine, level, time, int(MAX_AGE_HOURS[code]) * HOUR)
+    parts = [(strides["variable"] == code, "value") for code in layout.codes] + [(~np.isnan(strides["depth"]), "depth")]
+    for column, (keep, field) in enumerate(parts):
+        for index, window in enumerate(layout.windows):
+            means[:, index, column] = trailing_mean(strides["time"][keep], strides[field][keep], time, window)
+    moments = np.unique(held["time"])
+    return {
+        "time": time,
+        "depth": depth,
+        "level": level,
+        "previous": np.r_[-_NEVER, moments][np.searchsorted(moments, time)],
+        "own": own,
+        "suspect": suspect,
+        "known": np.where(np.isnan(own), known, own),
+        "means": means,
+    }
+
+
+def _carried(rows: np.ndarray, level: np.ndarray, time: np.ndarray, max_age: int) -> np.ndarray:
+    """A variable's latest reading at the same level, or failing that its latest mean over all levels."""
+    same = _latest(millimetres(rows["level"]), rows["time"], millimetres(level), time, max_age)
+    moments, moment = np.unique(rows["time"], return_inverse=True)
+    means = np.bincount(moment, rows["value"]) / np.bincount(moment)
+    elsewhere = _latest(np.zeros_like(moments), moments, np.zeros_like(time), time, max_age)
+    return np.where(same >= 0, rows["value"][same], np.r_[means, np.nan][elsewhere])
+
+
+def _latest(place: np.ndarray, time: np.ndarray, at: np.ndarray, until: np.ndarray, max_age: int) -> np.ndarray:
+    """For each place `at`, the index of its last row up to the time `until`; -1 if that is too old."""
+    order = np.lexsort((time, place))
+    found = order[np.searchsorted((place + 1j * time)[order], at + 1j * until, side="right") - 1]
+    age = until - time[found]
+    return np.where((place[found] == at) & (age >= 0) & (age <= max_age), found, -1)
