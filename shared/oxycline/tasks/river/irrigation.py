@@ -1,0 +1,31 @@
+"""What an estimate means for irrigation: FAO Irrigation and Drainage Paper 29, Table 1."""
+
+import numpy as np
+
+from oxycline.arrays import Arrays
+from oxycline.settings.alerts import Limits
+from oxycline.tasks.base import link
+from oxycline.tasks.forecast.risk import chance_below
+from oxycline.tasks.river.water import LOG, PH
+
+_SODIUM_MG_PER_MEQ = 22.99
+# In the order of the quantities. FAO gives conductivity in dS/m, and sodium, for sprinklers, in meq/L.
+_LOWER = np.array([6.5, 450, 700, 3 * _SODIUM_MG_PER_MEQ])
+_UPPER = np.array([8.4, 2000, 3000, np.inf])
+_CLASSES = np.array([["abnormal", "normal", "abnormal", ""], *[["none", "slight-to-moderate", "severe", ""]] * 3], object)
+
+
+def classes(value: np.ndarray) -> np.ndarray:
+    """[N, 4] The restriction on use that each salt implies, and whether pH is in the normal range."""
+    return _CLASSES[np.arange(4), np.where(np.isnan(value), 3, (value >= _LOWER).astype(int) + (value > _UPPER))]
+
+
+def chance_of_exceeding(limits: Limits, answers: Arrays, measured: np.ndarray) -> np.ndarray:
+    """[N, 4] For pH, of leaving its range on either side. A measurement makes it 0 or 1."""
+    least, most = limits.ph_range
+    above = np.array([most, limits.tds_above_mg_l, limits.conductivity_above_us_cm, limits.sodium_above_mg_l])
+    band = {name: link(column, LOG) for name, column in answers.items()}
+    chance, exceeds = 1 - chance_below(link(above, LOG), **band), measured > above  # type: ignore[arg-type]
+    chance[:, PH] += chance_below(least, **band)[:, PH]
+    exceeds[:, PH] |= measured[:, PH] < least
+    return np.where(np.isnan(measured), chance, exceeds)

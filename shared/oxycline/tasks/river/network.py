@@ -1,0 +1,113 @@
+"""The paper's cascade: tanh attention, a network for each quantity, then one for their interaction."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from oxycline.arrays import Arrays
+from oxycline.tasks.base import Config
+from oxycline.tasks.river.water import DRIVERS, SODIUM, TDS
+
+_SITE_WIDTH = 4
+"""A learnt code for each station stands in for the paper's coordinates."""
+_SHARED = 2 * len(DRIVERS) + 2 + _SITE_WIDTH + 8
+
+
+class Estimate(NamedTuple):
+    levels: Tensor
+    """[2, N, 4] The first level's answers and the second's, with the salts as logarithms."""
+    scale: Tensor
+    """[N, 4]"""
+    corrections: Tensor
+    """[2, N, 4] What the networks added, in multiples of `scale`."""
+
+
+class Parallel(nn.Module):
+    """A linear layer for each of the four quantities: [4, N, inputs] to [4, N, outputs]."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(4, inputs, outputs).uniform_(-1, 1) / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(4, 1, outputs))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features @ self.weight + self.bias
+
+
+def _deep(layer: type[nn.Module], inputs: int, width: int) -> nn.Module:
+    return nn.Sequential(*(m for sizes in pairwise([inputs, width, width, width]) for m in (layer(*sizes), nn.ReLU())))
+
+
+class Regressions(nn.Module):
+    """The tables of `regression.fit_all`, applied."""
+
+    weights: Tensor
+    effects: Tensor
+    spreads: Tensor
+
+    def __init__(self, tables: Arrays) -> None:
+        super().__init__()
+        self.stations = tables["effects"].shape[1]
+        self.register_buffer("weights", torch.tensor(tables["weights"]).float().flatten(0, 1))
+        for name in ("effects", "spreads"):
+            self.register_buffer(name, torch.tensor(tables[name]).float().flatten(0, 2))
+
+    def forward(self, drivers: Tensor, given: Tensor, view: Tensor, site: Tensor, fit: Tensor) -> tuple[Tensor, Tensor]:
+        number = (view[:, 0] + 2 * view[:, 1] + 4 * view[:, 2] + 8 * view[:, 3]).long()
+        columns = nn.functional.pad(torch.cat([drivers, given], 1), (0, 1), value=1.0)
+        row = (fit * self.stations + site) * 16 + number
+        return (self.weights[fit * 16 + number] * columns[:, None]).sum(2) + self.effects[row], self.spreads[row]
+
+
+class RiverNet(nn.Module):
+    """With `tables`, the cascade only corrects the regressions. Without them it stands alone, as in the paper."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, config: Config, tables: Arrays | None, width: int, *, attention: bool, interaction: bool) -> None:
+        super().__init__()
+        self.regressions = Regressions(tables) if tables else None
+        self.site_code = nn.Parameter(0.1 * torch.randn(len(config["sites"]) + 1, _SITE_WIDTH))
+        self.attention = Parallel(_SHARED, 3 * _SHARED) if attention else None
+        self.quantities, self.first = _deep(Parallel, _SHARED, width), Parallel(width, 1)
+        self.interaction = None
+        if interaction:
+            self.interaction = nn.Sequential(_deep(nn.Linear, 4 * width + 8, width), nn.Linear(width, 4))
+        for name in ("centre", "spread"):
+            self.register_buffer(name, torch.tensor(config[name]).float())
+
+    def estimate(self, view: Tensor, inputs: dict[str, Tensor]) -> Estimate:
+        """All four, from the drivers and the measured quantities that `view` [N, 4] marks."""
+        drivers, site, given = inputs["drivers"], inputs["site"], inputs["given"] * view
+        measured = torch.cat([given.clamp(-4, 4), view], 1)
+        shared = torch.cat([drivers, inputs["present"], self.site_code[site], measured], 1).expand(4, -1, -1)
+        if self.attention is not None:
+            query, key, value = self.attention(shared)[..., None].split(_SHARED, 2)
+            shared = shared + (torch.tanh(query * key.transpose(2, 3) / _SHARED**0.5) @ value)[..., 0]
+        hidden = self.quantities(shared)
+        first = second = self.first(hidden)[..., 0].transpose(0, 1)
+        if self.interaction is not None:
+            second = first + self.interaction(torch.cat([hidden.transpose(0, 1).flatten(1), measured], 1))
+        start, scale = torch.zeros_like(first), torch.ones_like(first)
+        if self.regressions is not None:
+            start, scale = self.regressions(drivers, given, view, site, inputs["fit"])
+        corrections = torch.stack([first, second])
+        return Estimate(self.centre + self.spread * (start + scale * corrections), self.spread * scale, corrections)
+
+    def forward(self, views: Tensor, **inputs: Tensor) -> dict[str, Tensor]:
+        """Each answer comes from a pass of its own, since each may draw on different measurements."""
+        repeated = {name: torch.stack([tensor] * 4, 1).flatten(0, 1) for name, tensor in inputs.items()}
+        levels, scale, _ = self.estimate(views.flatten(0, 1), repeated)
+        own = torch.eye(4, device=views.device)
+        value, scale = ((each.reshape(-1, 4, 4) * own).sum(2) for each in (levels[1], scale))
+
+        # Sodium is part of TDS, whether either is measured or estimated.
+        measured, known = self.centre + self.spread * inputs["given"], inputs["known"] > 0
+        tds = torch.where(known[:, SODIUM], torch.maximum(value[:, TDS], measured[:, SODIUM]), value[:, TDS])
+        ceiling = torch.where(known[:, TDS], torch.minimum(tds, measured[:, TDS]), tds)
+        columns = list(value.unbind(1))
+        columns[TDS], columns[SODIUM] = tds, torch.minimum(value[:, SODIUM], ceiling)
+        return {"value": torch.stack(columns, 1), "scale": scale}

@@ -1,0 +1,49 @@
+"""The task `river`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oxycline.arrays import Arrays
+from oxycline.readings import Readings
+from oxycline.settings.sites import Site
+from oxycline.tasks.base import Cases, Config, Task
+from oxycline.tasks.river import inputs, irrigation, simulate, water
+
+if TYPE_CHECKING:
+    from oxycline.training.recipe import Recipe
+
+
+class River(Task):
+    name = "river"
+    baseline = "usual-ratio"
+    needs = "conductivity, TDS, sodium or pH; to estimate, discharge, temperature or turbidity will also do"
+
+    def advance(self, memory: Arrays, rows: np.ndarray, site: Site) -> tuple[Arrays, list[Arrays]]:
+        return water.advance(memory, rows)
+
+    def cases(self, features: Arrays, config: Config | None, site: str) -> Cases:
+        return inputs.cases(features, config, site)
+
+    def baselines(self, cases: Cases, config: Config | None) -> dict[str, Arrays]:
+        return {self.baseline: inputs.usual_ratio(cases, trained=config is not None)}
+
+    def recipe(self, name: str, options: Config) -> "Recipe":
+        from oxycline.tasks.river.recipes import RECIPES
+        from oxycline.training.recipe import choose
+
+        return choose(RECIPES, name, options)
+
+    def simulate(self, site: str, end: int, seed: int) -> list[Readings]:
+        return [simulate.station(site, end, seed)]
+
+    def annotate(self, cases: Cases, outputs: Arrays, answers: Arrays, site: Site) -> Arrays:
+        measured = cases.notes["known"]
+        return {
+            "irrigation_class": irrigation.classes(np.where(np.isnan(measured), answers["value"], measured)),
+            "p_exceed": irrigation.chance_of_exceeding(site.limits, answers, measured).round(4),
+            "measured": measured,
+        }
+
+
+RIVER = River()

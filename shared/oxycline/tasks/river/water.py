@@ -1,0 +1,45 @@
+"""The task's features: each sample's four quantities, as far as they are known, and its drivers."""
+
+import numpy as np
+
+from oxycline.arrays import Arrays
+from oxycline.tasks import samples
+from oxycline.times import DAY
+
+QUANTITIES = ("ph", "tds", "conductivity", "sodium")
+PH, TDS, CONDUCTIVITY, SODIUM = range(4)
+SALTS = (CONDUCTIVITY, TDS, SODIUM)
+"""They rise and fall together. The first that is measured is the best guide to the others."""
+LOG = np.array([False, True, True, True])
+DRIVERS = ("discharge", "load", "temperature", "turbidity")
+LAYOUT = samples.Layout(QUANTITIES + DRIVERS, recent=8192)
+_FLOOR = 0.01
+"""A reading of zero has no logarithm."""
+
+
+def advance(memory: Arrays, rows: np.ndarray) -> tuple[Arrays, list[Arrays]]:
+    kept, table = samples.advance(LAYOUT, memory, rows)
+    if not table:
+        return kept, []
+    own, known = table["own"][:, :4].clip(_FLOOR), table["known"]
+    # A probe's thousands of readings must not drown the laboratory's few, so one a day is learnt from and scored.
+    counts = ~np.isnan(own[:, [TDS, SODIUM]]).all(1) | (table["time"] // DAY != table["previous"] // DAY)
+    water = {
+        "time": table["time"],
+        "depth": table["depth"],
+        "known": known[:, :4].clip(_FLOOR),
+        "truth": np.where(counts[:, None], own, np.nan),
+        "suspect": table["suspect"][:, :4],
+        "drivers": known[:, 4:],
+    }
+    return kept, list(samples.pieces(water))
+
+
+def views(known: np.ndarray) -> np.ndarray:
+    """From which quantities are known [N, 4]: those that each answer may draw on [N, 4 answers, 4].
+
+    A missing quantity draws on all that are known. A known one never sees itself, so that its estimate can be
+    judged: conductivity draws on the others, and the others on conductivity alone, as between laboratory samples.
+    """
+    probe = np.arange(4) == CONDUCTIVITY
+    return known[:, None, :] & ((probe[:, None] != probe) | ~known[:, :, None])
