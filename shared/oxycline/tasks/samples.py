@@ -45,7 +45,7 @@ def advance(layout: Layout, memory: Arrays, rows: np.ndarray) -> tuple[Arrays, A
     - `time`, `depth` and `level` [N], and `previous`, the time of the site's last earlier reading
     - `own` [N, V], what was read at that time and depth, and `suspect` for its flag
     - `known` [N, V], the same with gaps filled from the latest readings that are not too old
-    - `means` [N, W, V + 1], trailing means over all depths; the last is that of the depth itself
+    - `means` [N, W, V + 1], trailing means at the sample's level; the last is that of the measured depth
     """
     rows = rows.compress(np.isin(rows["variable"], layout.codes))
     if not len(rows):
@@ -90,12 +90,17 @@ def pieces(table: Arrays) -> Iterator[Arrays]:
         yield take(table, slice(start, end))
 
 
-def trailing_mean(time: np.ndarray, value: np.ndarray, until: np.ndarray, window: int, least: int = 1) -> np.ndarray:
-    """The mean of the values in each window that ends at `until`, or NaN where it holds fewer than `least`."""
-    order = np.argsort(time, kind="stable")
+def trailing_mean(keys: np.ndarray, value: np.ndarray, until: np.ndarray, window: int, least: int = 1) -> np.ndarray:
+    """Each level's mean in the window that ends at `until`; NaN for fewer than `least` values. Both are `key`s."""
+    order = np.argsort(keys, kind="stable")
     total = np.r_[0, np.cumsum(value[order], dtype=float)]
-    start, end = np.searchsorted(time[order], [until - window, until], side="right")
+    start, end = np.searchsorted(keys[order], [until - 1j * window, until], side="right")
     return (total[end] - total[start]) / np.where(end - start >= least, end - start, np.nan)
+
+
+def key(depth: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Sorts by depth and then by time, since a complex number sorts by both parts and holds both exactly."""
+    return millimetres(depth) + 1j * time
 
 
 def millimetres(depth: np.ndarray) -> np.ndarray:
@@ -112,14 +117,15 @@ def _samples(layout: Layout, held: np.ndarray, openers: np.ndarray, strides: np.
     for column, code in enumerate(layout.codes):
         mine = held.compress(held["variable"] == code)
         if len(mine):
-            here = _latest(millimetres(mine["depth"]), mine["time"], millimetres(depth), time, 0)
+            here = _latest(key(mine["depth"], mine["time"]), key(depth, time), 0)
             own[:, column] = np.r_[mine["value"], np.nan][here]
             suspect[:, column] = np.r_[mine["flag"] == Flag.SUSPECT, False][here]
             known[:, column] = _carried(mine, level, time, int(MAX_AGE_HOURS[code]) * HOUR)
     parts = [(strides["variable"] == code, "value") for code in layout.codes] + [(~np.isnan(strides["depth"]), "depth")]
+    keys, until = key(strides["level"], strides["time"]), key(level, time)
     for column, (keep, field) in enumerate(parts):
         for index, window in enumerate(layout.windows):
-            means[:, index, column] = trailing_mean(strides["time"][keep], strides[field][keep], time, window)
+            means[:, index, column] = trailing_mean(keys[keep], strides[field][keep], until, window)
     moments = np.unique(held["time"])
     return {
         "time": time,
@@ -135,16 +141,16 @@ def _samples(layout: Layout, held: np.ndarray, openers: np.ndarray, strides: np.
 
 def _carried(rows: np.ndarray, level: np.ndarray, time: np.ndarray, max_age: int) -> np.ndarray:
     """A variable's latest reading at the same level, or failing that its latest mean over all levels."""
-    same = _latest(millimetres(rows["level"]), rows["time"], millimetres(level), time, max_age)
+    same = _latest(key(rows["level"], rows["time"]), key(level, time), max_age)
     moments, moment = np.unique(rows["time"], return_inverse=True)
     means = np.bincount(moment, rows["value"]) / np.bincount(moment)
-    elsewhere = _latest(np.zeros_like(moments), moments, np.zeros_like(time), time, max_age)
+    elsewhere = _latest(1j * moments, 1j * time, max_age)
     return np.where(same >= 0, rows["value"][same], np.r_[means, np.nan][elsewhere])
 
 
-def _latest(place: np.ndarray, time: np.ndarray, at: np.ndarray, until: np.ndarray, max_age: int) -> np.ndarray:
-    """For each place `at`, the index of its last row up to the time `until`; -1 if that is too old."""
-    order = np.lexsort((time, place))
-    found = order[np.searchsorted((place + 1j * time)[order], at + 1j * until, side="right") - 1]
-    age = until - time[found]
-    return np.where((place[found] == at) & (age >= 0) & (age <= max_age), found, -1)
+def _latest(keys: np.ndarray, until: np.ndarray, max_age: int) -> np.ndarray:
+    """The index of the last key at the same depth as each of `until` and no later; -1 if that is too old."""
+    order = np.argsort(keys, kind="stable")
+    found = order[np.searchsorted(keys[order], until, side="right") - 1]
+    gap = until - keys[found]
+    return np.where((gap.real == 0) & (gap.imag >= 0) & (gap.imag <= max_age), found, -1)

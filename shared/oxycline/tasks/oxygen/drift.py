@@ -7,7 +7,7 @@ always against the model now serving, and is whole from the moment that a new on
 import numpy as np
 
 from oxycline.arrays import Arrays, last_of_runs
-from oxycline.tasks.samples import millimetres, stack, take, trailing_mean
+from oxycline.tasks.samples import key, millimetres, stack, take, trailing_mean
 from oxycline.times import DAY, HOUR
 
 WINDOW = 7 * DAY
@@ -40,9 +40,5 @@ def worth_keeping(table: Arrays) -> Arrays:
 
 def drift(time: np.ndarray, level: np.ndarray, gap: np.ndarray, is_anchor: np.ndarray) -> np.ndarray:
     """From each row's probe minus estimate: the drift at its level, or NaN for a row with no probe reading."""
-    result, levels = np.full(len(time), np.nan), millimetres(level)
-    distinct, counts = np.unique(levels[is_anchor], return_counts=True)
-    for each in distinct[counts >= LEAST]:
-        rows = (levels == each) & ~np.isnan(gap)
-        result[rows] = trailing_mean(time[rows & is_anchor], gap[rows & is_anchor], time[rows], WINDOW, LEAST)
-    return result
+    keys = key(level, time)
+    return np.where(np.isnan(gap), np.nan, trailing_mean(keys[is_anchor], gap[is_anchor], keys, WINDOW, LEAST))

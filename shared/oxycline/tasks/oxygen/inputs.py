@@ -41,7 +41,11 @@ def configure(features: Mapping[str, list[Arrays]], holdout: float, *, paper: bo
         typical = np.ma.median(np.ma.masked_invalid(table["drivers"].astype(float)), axis=0)
         usual = np.where(np.ma.getmaskarray(typical), otherwise["typical"], typical.data)
         ratios = (table["measured"] / _saturation(_filled(table["drivers"], usual)))[table["time"] < cut]
-        return {"index": index, "typical": usual.tolist(), "ratio": ratios.mean() if len(ratios) else otherwise["ratio"]}
+        return {
+            "index": index,
+            "typical": usual.tolist(),
+            "ratio": ratios.mean() if len(ratios) else otherwise["ratio"],
+        }
 
     pooled = describe(whole, 0, _UNTRAINED["pooled"])
     shaped = _shaped(_filled(whole["drivers"], pooled["typical"]), paper)

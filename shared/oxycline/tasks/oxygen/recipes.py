@@ -34,7 +34,9 @@ class Tracker:
         self.due, device = round(self.due * 1.3), next(network.parameters()).device
 
         def value(arrays: Arrays) -> np.ndarray:
-            return network(**{name: torch.from_numpy(a).to(device) for name, a in arrays.items()})["value"].cpu().numpy()
+            return (
+                network(**{name: torch.from_numpy(a).to(device) for name, a in arrays.items()})["value"].cpu().numpy()
+            )
 
         rates = consistency.violations(value, {name: t.cpu().numpy() for name, t in self.probe.inputs.items()})
         self.history.append({"step": self.step} | {name: round(r, 4) for name, r in rates.items() if not np.isnan(r)})
@@ -67,14 +69,14 @@ class _Recipe(Recipe):
         value = network(**batch.inputs | {"drivers": drivers})["value"][:, 0]
         (slope,) = torch.autograd.grad(value.sum(), drivers, create_graph=True)
         warming = slope[:, TEMPERATURE] + batch.inputs["warming"] * value
-        penalty = self.temperature_weight * self.wrong_way(warming)
-        penalty = penalty + self.chlorophyll_weight * self.wrong_way(-slope[:, CHLOROPHYLL])
+        penalty = self.temperature_weight * self.wrong_way(warming, value)
+        penalty = penalty + self.chlorophyll_weight * self.wrong_way(-slope[:, CHLOROPHYLL], value)
         if self.depth_weight:
             (curve,) = torch.autograd.grad(slope[:, DEPTH].sum(), drivers, create_graph=True, materialize_grads=True)
             penalty = penalty + self.depth_weight * curve[:, DEPTH] ** 2
         return penalty.mean()
 
-    def wrong_way(self, slope: Tensor) -> Tensor:
+    def wrong_way(self, slope: Tensor, value: Tensor) -> Tensor:
         return slope.relu() ** 2
 
 
@@ -118,7 +120,9 @@ class Default(_Recipe):
         # Temperature is never missing, so its draw serves for the site.
         site, keep[:, TEMPERATURE] = given["site"] * keep[:, TEMPERATURE], True
         change = torch.where(keep[:, SALINITY], 1, given["unsalted"])[:, None]
-        hidden = batch.with_inputs(present=given["present"] * keep, site=site)
+        fresh = torch.rand_like(given["means"][:, :1, :1]) < 0.05  # a sensor just switched on has no past
+        means = torch.where(fresh, given["drivers"][:, None], given["means"])
+        hidden = batch.with_inputs(present=given["present"] * keep, site=site, means=means)
         return replace(hidden, truth=batch.truth / change, gain=batch.gain * change)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
@@ -128,13 +132,13 @@ class Default(_Recipe):
         weight = torch.where(seasonal, 1, 0.5 ** (batch.age_days / self.half_life_days) + 0.05)[:, None]
         fit = 2 * nn.functional.huber_loss(10 * error, torch.zeros_like(error), reduction="none", delta=1.5)
         spread = error.detach().abs() / outputs["scale"] + outputs["scale"].log()
-        terms = fit + 0.05 * spread + self.bend_weight * outputs["bend"] ** 2
+        terms = fit + 0.05 * spread + self.bend_weight * outputs["bend"].square().log1p()
         shrink = self.site_weight * network.get_parameter("site_slopes").square().sum()
         return (weight * terms).sum() / weight.sum() + shrink + self.physics(network, batch.take(slice(96)))
 
-    def wrong_way(self, slope: Tensor) -> Tensor:
+    def wrong_way(self, slope: Tensor, value: Tensor) -> Tensor:
         """With a margin: a squared penalty fades out near zero, and leaves half of the flat slopes just wrong."""
-        return (slope + 0.003).relu()
+        return (slope + 0.003 * value.detach()).relu()
 
     def for_demo(self) -> Config:
         return {"members": 2, "steps": 120, "refit": 0.3}

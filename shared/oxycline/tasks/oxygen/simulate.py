@@ -29,5 +29,7 @@ def sonde(site: str, end: int, seed: int, days: int = 40) -> Readings:
     oxygen = saturation_mg_l(temperature, salinity) * (share + 0.015 * noise(4))
     series = {"temperature": temperature, "salinity": salinity, "chlorophyll": chlorophyll, "oxygen": oxygen}
     place = {"time": time, "level": LEVEL, "depth": (LEVEL + 0.6 * tide).round(2)}
-    rows = join(*(Readings.of(site, "simulated", variable=CODES[k], value=v.round(2), **place).rows for k, v in series.items()))
+    rows = join(
+        *(Readings.of(site, "simulated", variable=CODES[k], value=v.round(2), **place).rows for k, v in series.items())
+    )
     return Readings(site, "simulated", rows.take(np.argsort(rows["time"], kind="stable")))

@@ -12,7 +12,9 @@ _SODIUM_MG_PER_MEQ = 22.99
 # In the order of the quantities. FAO gives conductivity in dS/m, and sodium, for sprinklers, in meq/L.
 _LOWER = np.array([6.5, 450, 700, 3 * _SODIUM_MG_PER_MEQ])
 _UPPER = np.array([8.4, 2000, 3000, np.inf])
-_CLASSES = np.array([["abnormal", "normal", "abnormal", ""], *[["none", "slight-to-moderate", "severe", ""]] * 3], object)
+_CLASSES = np.array(
+    [["abnormal", "normal", "abnormal", ""], *[["none", "slight-to-moderate", "severe", ""]] * 3], object
+)
 
 
 def classes(value: np.ndarray) -> np.ndarray:

@@ -67,7 +67,9 @@ class RiverNet(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, config: Config, tables: Arrays | None, width: int, *, attention: bool, interaction: bool) -> None:
+    def __init__(
+        self, config: Config, tables: Arrays | None, width: int, *, attention: bool, interaction: bool
+    ) -> None:
         super().__init__()
         self.regressions = Regressions(tables) if tables else None
         self.site_code = nn.Parameter(0.1 * torch.randn(len(config["sites"]) + 1, _SITE_WIDTH))
