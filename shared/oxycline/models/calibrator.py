@@ -4,7 +4,8 @@ An interval's half-width is the model's own, times a factor for each output. Eve
 for a miss and a little down for a hit, so that misses settle at one in ten (online quantile tracking).
 
 Recent hours may be issued again. The factors are therefore stored as they stood a little while ago, beside the
-claims and outcomes since then, and are brought forward anew on each call.
+claims and outcomes since then, and are brought forward anew on each call. An outcome that comes later still, like
+a laboratory's result, counts once if it is newer than all that have counted.
 """
 
 import numpy as np
@@ -18,7 +19,9 @@ RATE = 0.015
 WARM_UP = 72
 """How many times' outcomes a model with no calibration of its own needs before it states intervals."""
 MAX_SHIFT = 5.0
-MAX_CLAIMS = 40_000
+MAX_NARROWING = 1.5
+"""For a calibrated model. A stuck sensor never misses, and must not shrink the intervals to nothing meanwhile."""
+MAX_CLAIMS = 100_000
 
 _CLAIM = np.dtype(
     [
@@ -48,7 +51,12 @@ def calibrate(
     issued again for the time `open_for`.
     """
     _, group = np.unique(cases.lead + cases.variable, return_inverse=True)
-    track = memory["track"].copy() if "track" in memory else np.zeros((2, group.max() + 1))
+    track = np.zeros((3, group.max() + 1))
+    track[2] = -np.inf
+    if "track" in memory and memory["track"].shape == track.shape:
+        track = memory["track"].copy()
+    else:
+        memory = {name: array for name, array in memory.items() if name != "claims"}
     since = settled(memory)
 
     new = np.empty(cases.shape, _CLAIM)
@@ -56,17 +64,17 @@ def calibrate(
     new["centre"], new["half"] = cases.offset + cases.gain * value, cases.gain * half
     new["group"], new["log"] = group, cases.log
     old = records(memory, "claims", _CLAIM)
-    old = old.compress((old["issued"] <= since) | ~np.isin(old["issued"], cases.issued))
+    old = old.compress((old["issued"] <= since) | ~_among(old, new.ravel()))
     claims = join(old, new.ravel())
     outcomes = join(records(memory, "outcomes", OUTCOME), cases.outcomes)
 
     # An estimate of the present is judged just after its issue, so its own outcome cannot shape its interval.
     due = np.maximum(claims["time"], claims["issued"] + 1)
     miss_by = np.abs(link(look_up(outcomes, claims["time"], claims["channel"]), claims["log"]) - claims["centre"])
-    live = np.r_[
-        np.ones(len(old), bool), (np.broadcast_to(cases.wanted, cases.shape) & (new["issued"] > since)).ravel()
-    ]
-    judged = np.flatnonzero(live & ~np.isnan(miss_by) & (due > since))
+    wanted = np.r_[np.ones(len(old), bool), np.broadcast_to(cases.wanted, cases.shape).ravel()]
+    live = wanted & (due > since) & ((np.arange(len(claims)) < len(old)) | (claims["issued"] > since))
+    late = wanted & (due <= since) & (claims["time"] == claims["issued"]) & (due > track[2, claims["group"]])
+    judged = np.flatnonzero((live | late) & ~np.isnan(miss_by + claims["half"]))
     judged = judged[np.argsort(due[judged], kind="stable")]
     judged_at, starts = np.unique(due[judged], return_index=True)
 
@@ -79,7 +87,7 @@ def calibrate(
     factors[0] = np.exp(track[0])
     groups, ratio = claims["group"].astype(np.intp), miss_by / claims["half"].clip(1e-12)
     for index, (moment, rows) in enumerate(zip(judged_at.tolist(), np.split(judged, starts[1:]), strict=False), 1):
-        _nudge(track, groups[rows], ratio[rows] > factors[step[rows], groups[rows]], trusted)
+        _nudge(track, groups[rows], ratio[rows] > factors[step[rows], groups[rows]], moment, trusted)
         factors[index] = np.exp(track[0])
         history.append(track.copy())
         if moment <= until:
@@ -98,14 +106,23 @@ def calibrate(
     return kept, published
 
 
-def _nudge(track: np.ndarray, groups: np.ndarray, missed: np.ndarray, trusted: bool) -> None:
-    """`track` holds each group's log factor, and the number of times that it has been judged."""
+def _nudge(track: np.ndarray, groups: np.ndarray, missed: np.ndarray, moment: int, trusted: bool) -> None:
+    """`track` holds each group's log factor, the number of times that it has been judged, and the last of them."""
     count = np.bincount(groups, minlength=track.shape[1])
     excess = np.bincount(groups, missed - MISS_RATE, track.shape[1]) / np.maximum(count, 1)
     # Without a calibration to start from, the first steps are long.
     rate = RATE if trusted else np.maximum(RATE, 5 / (track[1] + 40))
-    track[0] = np.minimum(np.maximum(track[0] + rate * excess, -MAX_SHIFT), MAX_SHIFT)
+    track[0] = np.minimum(np.maximum(track[0] + rate * excess, -MAX_NARROWING if trusted else -MAX_SHIFT), MAX_SHIFT)
     track[1] += count > 0
+    track[2, groups] = moment
+
+
+def _among(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Which old claims are made again. One cast's depths share a time, and may come in separate blocks."""
+    again = np.isin(old["issued"], new["issued"])
+    if again.any():
+        again[again] = np.isin(*(each["issued"] + 1j * each["channel"] for each in (old[again], new)))
+    return again
 
 
 def _latest(outcomes: np.ndarray) -> np.ndarray:
