@@ -20,12 +20,10 @@ def evaluate(
     retrain: Annotated[bool, Option("--retrain", help="Add the slow studies, which train further models.")] = False,
 ) -> None:
     """Score a bundle on files, beside the baselines, and write a report with plots."""
-    import numpy as np
-
-    from oxycline import features, times, variables
+    from oxycline import features, times
     from oxycline.models.predictor import Predictor
-    from oxycline.models.scoring import MODEL, rmse, score
-    from oxycline.report import page
+    from oxycline.models.scoring import score
+    from oxycline.report import accuracy, page
     from oxycline.report.base import Evaluation, Section
     from oxycline_cli.output import print_csv
 
@@ -35,18 +33,11 @@ def evaluate(
     scored = score(predictor, inputs)
     if predictor.manifest and (seen := scored.rows["time"] <= times.micros(predictor.manifest.last)).any():
         say(f"{seen.mean():.0%} of these outcomes are no later than the training data, which flatters the model.")
-    lines = []
-    for code in np.unique(scored.rows["variable"]):
-        part = scored.where(scored.rows["variable"] == code)
-        for name, guess in part.guesses.items():
-            error = guess - part.rows["truth"]
-            coverage = part.coverage() if name == MODEL else np.nan
-            lines.append((variables.NAMES[code], name, len(error), rmse(error), np.abs(error).mean(), coverage))
-    names = ("variable", "method", "count", "rmse", "mae", "coverage")
-    table = dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))
+    table = accuracy.scores(scored)
     print_csv([table])
     sections = [
         Section("Scores", table=table),
+        *accuracy.sections(scored),
         *predictor.task.study(Evaluation(predictor, record, inputs, scored, retrain)),
     ]
     report = report or Path(f"{predictor.name}.html")

@@ -59,6 +59,7 @@ def predict(
     bundle: BundleFolder,
     files: Files,
     unproven: Annotated[bool, Option("--unproven", help="Use the model even if it lost to a baseline.")] = False,
+    oxygen_below: Annotated[float | None, Option(help="The limit for p_below, mg/L.", min=0.1, max=28)] = None,
 ) -> None:
     """Print a bundle's predictions for files."""
     import numpy as np
@@ -66,6 +67,8 @@ def predict(
     from oxycline import features, variables
     from oxycline.messages.predictions import Estimates
     from oxycline.models.predictor import Predictor
+    from oxycline.settings.alerts import Limits
+    from oxycline.settings.sites import Site
     from oxycline_cli.output import print_csv
 
     def table(estimates: Estimates) -> dict[str, np.ndarray]:
@@ -82,5 +85,6 @@ def predict(
         }
 
     predictor = Predictor.load(bundle, THREADS, unproven=unproven)
-    if not print_csv(map(table, predictor.predict(features.of_record(predictor.task, files.read())))):
+    site = Site(limits=Limits(oxygen_below_mg_l=oxygen_below)) if oxygen_below else Site()
+    if not print_csv(map(table, predictor.predict(features.of_record(predictor.task, files.read()), site))):
         raise UserError(f"nothing to predict: {predictor.task.name} needs {predictor.task.needs}")
