@@ -69,5 +69,6 @@ def _step(network: nn.Module, recipe: Recipe, optimiser: torch.optim.Optimizer, 
     network.train()
     optimiser.zero_grad()
     recipe.loss(network, recipe.augment(batch)).backward()
-    nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+    if recipe.max_gradient:
+        nn.utils.clip_grad_norm_(network.parameters(), recipe.max_gradient)
     optimiser.step()

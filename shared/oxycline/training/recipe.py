@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 from torch import Tensor, nn
 
 from oxycline.arrays import Arrays
@@ -56,24 +56,25 @@ class Ensemble(nn.Module):
 
 
 class Recipe(BaseModel, ABC):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    seed: int = Field(0, ge=0)
-    members: int = 3
-    steps: int = 1000
+    seed: int = Field(0, ge=0, lt=2**63)
+    members: PositiveInt = 3
+    steps: PositiveInt = 1000
     """For each member."""
-    epochs: int | None = None
+    epochs: PositiveInt | None = None
     """If set, it replaces `steps`: passes over the data at a constant rate, stopping early after `patience`."""
-    patience: int = 10
-    batch_size: int = 128
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.01
+    patience: PositiveInt = 10
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.01
+    max_gradient: PositiveFloat | None = 1.0
     holdout: float = Field(0.15, gt=0, lt=1)
     """The share of the record, from its end, on which the model is calibrated and judged."""
-    refit: float = 0.3
+    refit: NonNegativeFloat = 0.3
     """Afterwards, train on the whole record for this share of the steps, so the newest data is not wasted."""
-    max_cases: int = 200_000
-    min_cases: int = 50
+    max_cases: PositiveInt = 200_000
+    min_cases: PositiveInt = 50
 
     def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
         """Fix whatever the task needs in order to lay out cases, from each site's features."""

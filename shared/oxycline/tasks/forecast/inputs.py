@@ -1,80 +1,102 @@
-"""The default network's inputs: one case for each hour and level, so any chain of sensors fits.
+"""The default network's cases: one for each hour and level, so any chain of sensors fits.
 
-Values enter as differences from the level's last one, divided by its spread over the window. That is what lets
-a model carry over to a season, or a depth, that it never saw.
+Values enter as departures from the level's mean over the last day, divided by its spread. That is what lets a
+model carry over to a season, or a depth, that it never saw.
 """
 
 import numpy as np
 
 from oxycline.arrays import Arrays
-from oxycline.tasks.base import Cases, outcomes
-from oxycline.tasks.forecast.spans import Layout, ready, windows
+from oxycline.physics.oxygen import saturation_mg_l
+from oxycline.tasks.base import Cases
+from oxycline.tasks.forecast import column, weather
+from oxycline.tasks.forecast.column import Window
+from oxycline.tasks.forecast.spans import MEMORY, Layout, ready, revealed, windows
 from oxycline.times import HOUR
 
+_STEP_HOURS = np.array([3, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1])
+_POOL = np.repeat(np.diag(1 / _STEP_HOURS), _STEP_HOURS, axis=0)
+"""[24, 12] Averages a day into steps that are finest at its end."""
+RESOLUTION = {"temperature": 0.01, "oxygen": 0.05, "salinity": 0.02}
+NEEDS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1], [0, 1, 0], [0, 1, 0]], bool)
+"""Which of the air, wind and sun feeds each weather channel is made from."""
 
-def squash(x: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(np.arcsinh(x))
 
-
-def cases(layout: Layout, span: Arrays, leads: tuple[int, ...], floor: float) -> Cases:
-    """`floor` is the least spread, about a sensor's resolution."""
+def cases(layout: Layout, span: Arrays, leads: tuple[int, ...], *, for_network: bool) -> Cases:
     at = span["hour"] - span["start"]
     usable = ready(span["age"], at)
     when, level = np.nonzero(usable)
-    profile = windows(span["depth"][..., 0], at)  # [hours, 24, levels]
-    own = profile[when, :, level]
-    last = own[:, -1:]
-    spread = np.nanstd(own, axis=1, keepdims=True) + np.float32(floor)
-
-    series, context = [np.nan_to_num((own - last) / spread), ~np.isnan(own)], []
-    for neighbour in _neighbours(usable):
-        other = np.where((neighbour[when, level] >= 0)[:, None], profile[when, :, neighbour[when, level]], np.nan)
-        series.append(squash((other - other[:, -1:]) / spread))
-        gap = np.abs(span["levels"][neighbour[when, level]] - span["levels"][level])[:, None]
-        context += [squash((other[:, -1:] - last) / spread), np.where(np.isnan(other[:, -1:]), 0, squash(gap / 5))]
-
-    top = profile[when, :, usable.argmax(axis=1)[when]]
-    series.append(squash((top - top[:, -1:]) / spread))
-    weather = _weather(dict(zip(layout.at_surface, span["surface"].T, strict=True)))
-    weather = windows(weather, at)[when]
-    weather[..., 0] = (weather[..., 0] - top) / 3
-    angle = (span["hour"][when, None] % 24) * (2 * np.pi / 24)
-    depth = span["levels"][level, None]
-    context += [np.log(spread) / 2 + 1, squash(depth / 5) / 2, squash((top[:, -1:] - last) / spread)]
-    context += [np.sin(angle), np.cos(angle), span["age"][at[when], level, None] / 3]
-
-    fresh = span["age"][at[when], level] < 1
-    issued, target = span["hour"][when] * HOUR, np.full(len(leads), layout.target)
+    # Doubles, since a quiet level's changes are near the rounding of a float.
+    values = dict(zip(layout.at_depth, span["depth"].astype(float).transpose(2, 0, 1), strict=True))
+    history = windows(values[layout.at_depth[0]], at, MEMORY).mT
+    own = Window.of(history[..., -len(_POOL) :], RESOLUTION[layout.at_depth[0]])
     return Cases(
-        inputs={
-            "water": np.stack(series, axis=-1, dtype=np.float32),
-            "weather": np.concatenate([np.nan_to_num(weather), ~np.isnan(weather)], axis=-1, dtype=np.float32),
-            "context": np.concatenate(context, axis=-1, dtype=np.float32),
-        },
-        issued=issued,
+        inputs=_inputs(layout, span, values, history, own, usable) if for_network else {},
+        issued=span["hour"][when] * HOUR,
         lead=np.array(leads) * HOUR,
-        variable=target,
-        depth=depth,
-        outcomes=outcomes(issued[fresh], target[:1], depth[fresh, 0], last[fresh, 0]),
-        offset=last,
-        gain=spread,
-        notes={"history": own},
+        variable=np.full(len(leads), layout.target),
+        depth=span["levels"][level, None],
+        outcomes=revealed(layout, span),
+        offset=history[usable][:, -1:],
+        gain=own.spread[usable],
+        notes={"history": history[usable][:, None]},
     )
 
 
-def _neighbours(usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[hours, levels] twice: the nearest working level above and below each, or -1."""
-    count = usable.shape[1]
-    above = np.maximum.accumulate(np.where(usable, np.arange(count), -1), axis=1)
-    below = np.minimum.accumulate(np.where(usable, np.arange(count), count)[:, ::-1], axis=1)[:, ::-1]
-    none = np.full((len(usable), 1), -1)
-    return np.hstack([none, above[:, :-1]]), np.hstack([np.where(below == count, -1, below)[:, 1:], none])
+def _inputs(
+    layout: Layout, span: Arrays, values: Arrays, history: np.ndarray, own: Window, usable: np.ndarray
+) -> Arrays:
+    """history [N, 52], water and weather [N, 12, channels], context [N, figures], exposure [N, 2]."""
+    at, z = span["hour"] - span["start"], np.nan_to_num(span["levels"].astype(float))
+    series, figures, exposure = column.describe(own, z, usable)
+    for more_series, more_figures in _companions(layout, values, at, own):
+        series.append(more_series)
+        figures += more_figures
+
+    past = ((history - own.mean) / own.spread).clip(-8, 8)
+    missing, past = np.isnan(past), np.nan_to_num(past)
+    floor = RESOLUTION[layout.at_depth[0]] / own.spread
+    figures += [np.log(each.std(axis=-1, keepdims=True) + floor) for each in (past, np.diff(own.standard))]
+    figures += [missing.mean(axis=-1, keepdims=True), span["age"][at, :, None] / 3]
+    figures += [np.log(own.spread) / 2 + 1, np.arcsinh(z[:, None] / 5) / 2]
+    angle = span["hour"][:, None, None] % 24 * (2 * np.pi / 24)
+    clock = [wave(harmonic * angle) for harmonic in (1, 2) for wave in (np.sin, np.cos)]
+
+    surface = dict(zip(layout.at_surface, windows(span["surface"], at).transpose(2, 0, 1), strict=True))
+    top = windows(values["temperature"], at)[np.arange(len(at)), :, usable.argmax(axis=1)]
+    inputs = {
+        "history": past[usable],
+        "water": np.stack([each[usable] @ _POOL for each in (own.standard, *series)], axis=-1),
+        "weather": _weather(weather.complete(surface, top), top)[np.nonzero(usable)[0]],
+        "context": np.concatenate(np.broadcast_arrays(*clock, *figures), axis=-1)[usable],
+        "exposure": np.concatenate([exposure, own.spread], axis=-1)[usable],
+    }
+    return {name: array.astype(np.float32, copy=False) for name, array in inputs.items()}
 
 
-def _weather(surface: Arrays) -> np.ndarray:
-    """[T, 3] air temperature, wind and sunlight, from whichever feeds a site has."""
-    wind = np.where(
-        np.isnan(surface["wind_speed"]), np.hypot(surface["wind_u"], surface["wind_v"]), surface["wind_speed"]
-    )
-    sun = np.where(np.isnan(surface["shortwave_down"]), surface["shortwave_net"], surface["shortwave_down"])
-    return np.stack([surface["air_temperature"], wind / 6, sun / 300], axis=-1)
+def _companions(
+    layout: Layout, values: Arrays, at: np.ndarray, own: Window
+) -> list[tuple[np.ndarray, list[np.ndarray]]]:
+    """A series and some figures from each other sensor at a level. They show the tide, and what drives oxygen."""
+    found = []
+    for name in ("temperature", "salinity"):
+        if name != layout.at_depth[0]:
+            other = Window.of(windows(values[name], at).mT, RESOLUTION[name])
+            found.append((other.standard, [np.log(other.spread / RESOLUTION[name]) / 3, other.known]))
+    if layout.at_depth[0] == "oxygen":
+        # A site with no salinity sensor is taken as fresh; its model learns whatever offset that leaves.
+        salinity = windows(values["salinity"], at).mT
+        salinity = weather.either(salinity, Window.of(salinity, 0).mean)
+        saturation = Window.of(saturation_mg_l(windows(values["temperature"], at).mT, salinity), 0)
+        deficit = (saturation.mean - own.mean) * saturation.known
+        found.append((np.arcsinh(saturation.anomaly / own.spread), [np.arcsinh(deficit / own.spread), deficit / 2]))
+    return found
+
+
+def _weather(feeds: Arrays, water_temperature: np.ndarray) -> np.ndarray:
+    """[H, 12, 12]: the channels that `NEEDS` describes, and then how much of each step they are known for."""
+    wind = feeds["wind_speed"]
+    channels = [(feeds["air_temperature"] - water_temperature) / 3, wind / 6 - 1, feeds["shortwave_down"] / 300]
+    channels += [feeds["net_heat"] / 150, *(np.arcsinh(feeds[name] * wind / 60) for name in ("wind_u", "wind_v"))]
+    hourly = np.stack(channels, axis=1)
+    return (np.concatenate([np.nan_to_num(hourly), ~np.isnan(hourly)], axis=1) @ _POOL).mT.astype(np.float32)

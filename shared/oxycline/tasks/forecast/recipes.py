@@ -1,28 +1,48 @@
 """How the forecasters are trained."""
 
+from typing import Annotated
+
 import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from oxycline.tasks.base import Config
-from oxycline.tasks.forecast.network import PicaNet
+from oxycline.tasks.forecast.inputs import NEEDS
+from oxycline.tasks.forecast.network import Part, PicaNet
+from oxycline.tasks.forecast.paper.recipe import Paper
 from oxycline.training.recipe import Batch, Recipe, masked_mean
+
+_RIDGE_CASES = 20_000
 
 
 class Default(Recipe):
-    steps: int = 1500
-    batch_size: int = 256
-    learning_rate: float = 4e-3
-    width: int = 32
+    members: PositiveInt = 3
+    steps: PositiveInt = 600
+    batch_size: PositiveInt = 192
+    learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0.05
+    refit: NonNegativeFloat = 0.5
+    width: Annotated[int, Field(gt=0, le=512)] = 16
+    noise: NonNegativeFloat = 0.5
+    """Added to the network's series in training, in spreads."""
+    shrinkage: PositiveFloat = 0.05
+    """Of the closed-form fit that the linear filter starts from."""
+    outages: Annotated[float, Field(ge=0, lt=1)] = 0.08
+    """The chance, in training, of losing each feed."""
+    without: tuple[Part, ...] = ()
 
     def network(self, config: Config, example: Batch) -> nn.Module:
-        sizes = (example.inputs[name].shape[-1] for name in ("water", "weather", "context"))
-        return PicaNet(*sizes, leads=example.truth.shape[1], width=self.width)  # type: ignore[misc]
+        sample = self.augment(example.take(torch.randperm(len(example))[:_RIDGE_CASES]))
+        return PicaNet(sample, self.width, self.noise, self.shrinkage, self.without)
 
     def augment(self, batch: Batch) -> Batch:
-        """Sites lose weather feeds for days, so each is dropped at random, and sometimes all at once."""
-        weather = batch.inputs["weather"]
-        draw = torch.rand(len(weather), 1, weather.shape[-1] // 2 + 1, device=weather.device) > 0.12
-        return batch.with_inputs(weather=weather * (draw[..., 1:] & draw[..., :1]).repeat(1, 1, 2))
+        """Sites lose weather feeds for days, singly or all at once, and new ones have only a day's history."""
+        weather, history = batch.inputs["weather"], batch.inputs["history"]
+        lost = torch.rand(len(batch), 5, device=weather.device) < self.outages
+        needs = torch.as_tensor(NEEDS, device=weather.device)
+        kept = ~((lost[:, None, :3] & needs).any(-1) | lost[:, 3:4])
+        forgotten = lost[:, 4:] & (torch.arange(history.shape[1], 0, -1, device=weather.device) > 24)
+        return batch.with_inputs(weather=weather * kept.repeat(1, 2).unsqueeze(1), history=history * ~forgotten)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         outputs = network(**batch.inputs)
@@ -34,4 +54,4 @@ class Default(Recipe):
         return masked_mean(fit + 0.1 * spread, batch.known)
 
 
-RECIPES: dict[str, type[Recipe]] = {"default": Default}
+RECIPES: dict[str, type[Recipe]] = {"default": Default, "paper": Paper}

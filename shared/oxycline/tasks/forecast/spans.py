@@ -12,14 +12,17 @@ import numpy as np
 from oxycline import variables
 from oxycline.arrays import Arrays, join, last_of_runs, records
 from oxycline.readings import ROW, channel
+from oxycline.tasks.base import outcomes
 from oxycline.times import HOUR, MINUTE, SECOND
 
 WINDOW = 24
+MEMORY = 52
+"""The forecast variable alone is remembered for this long: two lunar days, which tell the tide from the sun."""
 MIN_HISTORY = 12
 """A level is forecast once this many of the window's hours have a value."""
 SPAN_HOURS = 168
 MAX_LEVELS = 128
-MAX_REMEMBERED = 20_000
+MAX_REMEMBERED = 30_000
 SLOW_CLOCK = 2 * MINUTE
 """A reading this little before the hour closes it, so a slow logger does not delay every forecast by an hour."""
 
@@ -43,6 +46,11 @@ class Layout:
         column[[variables.CODES[name] for name in names]] = range(len(names))
         return column
 
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """By variable code: for how many hours a reading can matter."""
+        return np.where(self.column == 0, MEMORY, WINDOW) + variables.MAX_AGE_HOURS
+
 
 def advance(layout: Layout, memory: Arrays, rows: np.ndarray, allowance_hours: int) -> tuple[Arrays, list[Arrays]]:
     """Returns spans for the hours that these rows close, and for the recent hours whose inputs they change."""
@@ -61,11 +69,11 @@ def advance(layout: Layout, memory: Arrays, rows: np.ndarray, allowance_hours: i
         due = due[due * HOUR <= hourly["time"][is_target].max() + SLOW_CLOCK]
         if newest is not None:
             still_open = newest - allowance_hours + 1
-            changed &= hour + variables.MAX_AGE_HOURS[hourly["variable"]] > still_open - WINDOW
+            changed &= hour + layout.reach[hourly["variable"]] > still_open
             due = due[due >= max(still_open, hour[changed].min(initial=newest + 1))]
         spans = _spans(layout, hourly, hour, np.unique(due))
 
-    kept = {"hourly": _forget(hourly, hour, allowance_hours)}
+    kept = {"hourly": _forget(layout, hourly, hour, allowance_hours)}
     if issued := [*([] if newest is None else [newest]), *(int(span["hour"][-1]) for span in spans)]:
         kept["newest"] = np.array([max(issued)])
     return kept, spans
@@ -88,11 +96,11 @@ def _thin(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     return hourly, hour[order[last]], before != hourly["time"] + 1j * hourly["value"]
 
 
-def _forget(hourly: np.ndarray, hour: np.ndarray, allowance_hours: int) -> np.ndarray:
+def _forget(layout: Layout, hourly: np.ndarray, hour: np.ndarray, allowance_hours: int) -> np.ndarray:
     """Keep a number of readings for each channel, not a span of time, so one wrong date expires nothing."""
     channels = channel(hourly["variable"], hourly["level"])
     later = np.searchsorted(channels, channels, side="right") - np.arange(len(hourly))
-    keep = np.flatnonzero(later <= WINDOW + allowance_hours + variables.MAX_AGE_HOURS[hourly["variable"]] + 1)
+    keep = np.flatnonzero(later <= layout.reach[hourly["variable"]] + allowance_hours + 1)
     if len(keep) > MAX_REMEMBERED:
         keep = keep[np.argsort(hour[keep], kind="stable")[-MAX_REMEMBERED:]]
     return hourly.take(keep)
@@ -103,7 +111,7 @@ def _spans(layout: Layout, hourly: np.ndarray, hour: np.ndarray, due: np.ndarray
         return []
     order = np.argsort(hour, kind="stable")
     hourly, hour = hourly.take(order), hour[order]
-    reach = WINDOW + variables.MAX_AGE_HOURS.max()
+    reach = layout.reach.max()
     spans = []
     for hours in np.split(due, np.flatnonzero(np.diff(due // SPAN_HOURS)) + 1):
         near = slice(*np.searchsorted(hour, [hours[0] - reach, hours[-1] + 1]))
@@ -113,12 +121,12 @@ def _spans(layout: Layout, hourly: np.ndarray, hour: np.ndarray, due: np.ndarray
 
 
 def _span(layout: Layout, rows: np.ndarray, hour: np.ndarray, due: np.ndarray) -> Arrays | None:
-    """T hours, from 23 before the first hour due, at D levels.
+    """T hours at D levels. The first hour due has `MEMORY` hours, itself included.
 
     hour [N]: the hours to forecast from, since 1970. start [1]: the span's first hour. levels [D], m.
     depth [T, D, C] and surface [T, S]: values, NaN where masked. age [T, D]: hours since the target was read.
     """
-    start, width = due[0] - WINDOW + 1, len(layout.at_depth)
+    start, width = due[0] - MEMORY + 1, len(layout.at_depth)
     column, level_keys = layout.column[rows["variable"]], channel(np.zeros(1), rows["level"])
     keys, first, counts = np.unique(level_keys[column == 0], return_index=True, return_counts=True)
     busiest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
@@ -156,6 +164,14 @@ def ready(age: np.ndarray, at: np.ndarray) -> np.ndarray:
     return ~np.isnan(age[at]) & ((~np.isnan(windows(age, at))).sum(axis=1) >= MIN_HISTORY)
 
 
-def windows(series: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """From [T, ...] to [N, 24, ...]: the windows that end at these hours of a span."""
-    return series[at[:, None] + np.arange(1 - WINDOW, 1)]
+def revealed(layout: Layout, span: Arrays) -> np.ndarray:
+    """The outcomes in a span: the readings taken within an hour before each hour due."""
+    at = span["hour"] - span["start"]
+    when, level = np.nonzero(span["age"][at] < 1)
+    value = span["depth"][at[when], level, 0]
+    return outcomes(span["hour"][when] * HOUR, np.array([layout.target]), span["levels"][level], value)
+
+
+def windows(series: np.ndarray, at: np.ndarray, hours: int = WINDOW) -> np.ndarray:
+    """From [T, ...] to [N, hours, ...]: the windows that end at these hours of a span."""
+    return series[at[:, None] + np.arange(1 - hours, 1)]

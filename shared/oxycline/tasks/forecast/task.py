@@ -1,5 +1,6 @@
 """The forecasting tasks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,12 @@ from oxycline.arrays import Arrays
 from oxycline.readings import Readings
 from oxycline.settings.sites import Site
 from oxycline.tasks.base import Cases, Config, Task
-from oxycline.tasks.forecast import inputs, risk, simulate, spans
-from oxycline.tasks.forecast.spans import WINDOW, Layout
-from oxycline.times import HOUR
+from oxycline.tasks.forecast import baselines, inputs, risk, simulate, spans, weather
+from oxycline.tasks.forecast.paper import inputs as paper
+from oxycline.tasks.forecast.spans import Layout
 
 if TYPE_CHECKING:
+    from oxycline.report.base import Evaluation, Section
     from oxycline.training.recipe import Recipe
 
 
@@ -22,7 +24,6 @@ class Forecast(Task):
     name: str
     layout: Layout
     leads: tuple[int, ...]
-    resolution: float
     baseline: str = "persistence"
 
     @property
@@ -33,25 +34,28 @@ class Forecast(Task):
         return spans.advance(self.layout, memory, rows, site.allowance_hours)
 
     def cases(self, features: Arrays, config: Config | None, site: str) -> Cases:
-        return inputs.cases(self.layout, features, self.leads, self.resolution)
+        if config and "levels" in config:
+            return paper.cases(self.layout, features, self.leads, config)
+        return inputs.cases(self.layout, features, self.leads, for_network=config is not None)
 
     def baselines(self, cases: Cases, config: Config | None) -> dict[str, Arrays]:
-        history = cases.notes["history"]
-        last = np.broadcast_to(history[:, -1:], cases.shape)
-        yesterday = history[:, (cases.lead // HOUR - 1) % WINDOW]
-        guesses = {"persistence": last, "same-hour-yesterday": np.where(np.isnan(yesterday), last, yesterday)}
-        return {
-            name: {"value": cases.to_model(guess), "scale": np.ones(cases.shape)} for name, guess in guesses.items()
-        }
+        return baselines.naive(cases, self.leads)
 
     def recipe(self, name: str, options: Config) -> "Recipe":
+        from oxycline.tasks.forecast.paper.recipe import Paper
         from oxycline.tasks.forecast.recipes import RECIPES
         from oxycline.training.recipe import choose
 
-        return choose(RECIPES, name, options)
+        recipe = choose(RECIPES, name, options)
+        return recipe.for_task(self.layout, self.leads) if isinstance(recipe, Paper) else recipe
 
     def simulate(self, site: str, end: int, seed: int) -> list[Readings]:
         return [simulate.water_column(site, end, seed)]
+
+    def study(self, evaluation: "Evaluation") -> Iterable["Section"]:
+        from oxycline.tasks.forecast import study
+
+        return study.sections(evaluation.scored)
 
 
 class OxygenForecast(Forecast):
@@ -63,20 +67,9 @@ class OxygenForecast(Forecast):
         return {"p_below": risk.chance_below(limit, **answers).round(4), "limit": np.array(limit)}
 
 
-_WEATHER = ("air_temperature", "wind_u", "wind_v", "wind_speed", "shortwave_down", "shortwave_net")
+_AT_SURFACE = weather.FEEDS + paper.OCEAN_FEEDS
 
-PROFILE = Forecast(
-    name="profile",
-    layout=Layout(
-        at_depth=("temperature",),
-        at_surface=_WEATHER,
-    ),
-    leads=(6, 12, 18, 24),
-    resolution=0.005,
-)
+PROFILE = Forecast("profile", Layout(("temperature", *paper.AT_DEPTH), _AT_SURFACE), leads=(6, 12, 18, 24))
 OXYGEN = OxygenForecast(
-    name="oxygen-forecast",
-    layout=Layout(at_depth=("oxygen",), at_surface=_WEATHER),
-    leads=tuple(range(1, 25)),
-    resolution=0.05,
+    "oxygen-forecast", Layout(("oxygen", "temperature", *paper.AT_DEPTH), _AT_SURFACE), leads=tuple(range(1, 25))
 )

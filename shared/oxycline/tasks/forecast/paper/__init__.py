@@ -1,0 +1,1 @@
+"""PICA-Net as published: `--recipe paper`."""

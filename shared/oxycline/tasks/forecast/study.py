@@ -1,0 +1,83 @@
+"""The forecasts' own sections of the report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from oxycline import variables
+from oxycline.models.scoring import MODEL, Scored
+from oxycline.report.base import Section
+from oxycline.times import DAY, HOUR
+
+MAX_SITES = 6
+_CHANCES = np.array([0, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
+
+
+def sections(scored: Scored) -> Iterator[Section]:
+    lead = scored.rows["time"] - scored.rows["issued"]
+    furthest, unit = scored.where(lead == lead.max()), variables.UNITS[scored.rows["variable"][0]]
+    ahead = f"{lead.max() // HOUR} h ahead"
+    for site in np.unique(furthest.rows["site"])[:MAX_SITES]:
+        part = furthest.where(furthest.rows["site"] == site)
+        levels = np.unique(part.rows["depth_m"][~np.isnan(part.rows["depth_m"])])
+        if len(levels) > 2:
+            text = f"What was measured, what was forecast {ahead}, and the difference."
+            yield Section(f"Profiles over time: {site}", text, figure=_profiles(part, levels, unit))
+        text = f"Forecasts {ahead} and their 90 % intervals, at the level and in the fortnight of the worst miss."
+        yield Section(f"The worst miss: {site}", text, figure=_worst(part, unit))
+    if "p_below" in scored.rows:
+        text = f"How often oxygen was below {scored.rows['limit'][0]:g} mg/L, by the chance that had been given."
+        yield Section("Reliability of the warning", text, reliability(scored))
+
+
+def reliability(scored: Scored) -> dict[str, np.ndarray]:
+    stated = scored.where(~np.isnan(scored.rows["p_below"])).rows
+    band = np.searchsorted(_CHANCES, stated["p_below"], side="right") - 1
+    bands, index, count = np.unique(band, return_inverse=True, return_counts=True)
+    return {
+        "chance from": _CHANCES[bands],
+        "count": count,
+        "mean chance": np.bincount(index, stated["p_below"]) / count,
+        "happened": np.bincount(index, stated["truth"] < stated["limit"]) / count,
+    }
+
+
+def _profiles(scored: Scored, levels: np.ndarray, unit: str) -> Figure:
+    scored = scored.where(~np.isnan(scored.rows["depth_m"]))
+    truth, forecast, hour = scored.rows["truth"], scored.guesses[MODEL], scored.rows["time"] // HOUR
+    # One column for each step of the record, but no more than a picture can show.
+    step = max(np.gcd.reduce(hour - hour.min()), np.ptp(hour) // 2000, 1)
+    column, row = (hour - hour.min()) // step, np.searchsorted(levels, scored.rows["depth_m"])
+    time = (hour.min() + step * np.arange(column.max() + 1)).astype("datetime64[h]")
+    values = {"cmap": "viridis", "vmin": truth.min(), "vmax": truth.max()}
+    reach = np.quantile(np.abs(forecast - truth), 0.99)
+    panels = {
+        "measured": (truth, values),
+        "forecast": (forecast, values),
+        "error": (forecast - truth, {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}),
+    }
+    figure = Figure((9, 7))
+    for axes, (name, (value, colours)) in zip(figure.subplots(3, sharex=True), panels.items(), strict=True):
+        grid = np.full((len(levels), len(time)), np.nan)
+        grid[row, column] = value
+        figure.colorbar(axes.pcolormesh(time, levels, grid, shading="nearest", **colours), label=f"{name}, {unit}")
+        axes.set(ylabel="depth, m", ylim=(levels[-1], levels[0]))
+    figure.autofmt_xdate()
+    return figure
+
+
+def _worst(scored: Scored, unit: str) -> Figure:
+    worst = np.abs(scored.guesses[MODEL] - scored.rows["truth"]).argmax()
+    depth, time = scored.rows["depth_m"], scored.rows["time"]
+    part = scored.where(np.isclose(depth, depth[worst], equal_nan=True) & (np.abs(time - time[worst]) < 7 * DAY))
+    when = part.rows["time"].astype("datetime64[us]")
+    figure = Figure((9, 3.2))
+    axes = figure.subplots()
+    axes.fill_between(when, part.rows["lower"], part.rows["upper"], alpha=0.25, linewidth=0)
+    axes.plot(when, part.guesses[MODEL], label="forecast", linewidth=1)
+    axes.plot(when, part.rows["truth"], label="measured", color="black", linewidth=1)
+    axes.set(ylabel=unit, title="" if np.isnan(depth[worst]) else f"{depth[worst]:g} m")
+    axes.legend(frameon=False)
+    figure.autofmt_xdate()
+    return figure
