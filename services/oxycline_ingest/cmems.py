@@ -51,7 +51,6 @@ _ADVICE = {
 
 @cache
 def _client() -> OpenDataset:
-    require("copernicusmarine", "xarray")
     import copernicusmarine
 
     # Importing it adds a log handler of its own.
@@ -99,7 +98,7 @@ class CmemsFeed(Located):
         }
         due = [name for name, product in products.items() if progress[name].due(product) <= now]
         horizon = min((progress[name].through for name in due), default=now) + PIECE
-        parsed, kind = Parsed(), Unavailable
+        parsed, fixable = Parsed(), False
         for name in (name for name in due if progress[name].through < horizon):
             try:
                 self._advance(products[name], progress[name], horizon, now, parsed)
@@ -108,14 +107,15 @@ class CmemsFeed(Located):
                 advice = _ADVICE.get(type(error).__name__)
                 if type(error).__name__ == "InvalidUsernameOrPassword":
                     raise UserError(advice) from None
-                kind = UserError if advice or isinstance(error, UserError) else kind  # type: ignore[assignment]
+                fixable |= bool(advice) or isinstance(error, UserError)
                 progress[name].failing = self.hide(f"{name}: {advice or type(error).__name__}: {error}")
                 progress[name].not_before = now + RETRY
         parsed.blocks = merge(parsed.blocks)
         wait = min(progress[name].due(product) for name, product in products.items()) - now
         failing = "; ".join(part.failing for part in progress.values() if part.failing)
         cursor = {name: asdict(part) for name, part in progress.items()}
-        return Step(cursor, max(wait / SECOND, 0), parsed, kind(failing) if failing else None)
+        trouble = (UserError if fixable else Unavailable)(failing) if failing else None
+        return Step(cursor, max(wait / SECOND, 0), parsed, trouble)
 
     def _products(self) -> dict[str, Product]:
         # Without both, the client would prompt for them and wait for ever.
@@ -125,7 +125,8 @@ class CmemsFeed(Located):
                 "an account is free at https://marine.copernicus.eu"
             )
         self.position()
-        self.open_dataset or _client()
+        if not self.open_dataset:
+            require("copernicusmarine", "xarray")
         if unknown := set(self.wanted.products) - set(self.provider.products):
             raise UserError(f"no product {', '.join(sorted(unknown))}; choose from {', '.join(self.provider.products)}")
         return {name: self.provider.products[name] for name in self.wanted.products}
@@ -139,8 +140,7 @@ class CmemsFeed(Located):
         steps, whole, part = self._read(product, start, end)
         for block in part.blocks:
             delays.stamp(block.rows, product.delay_hours * HOUR, now)
-        parsed.blocks += part.blocks
-        parsed.notes += part.notes
+        parsed.extend(part)
         if revising:
             progress.revised = now
 

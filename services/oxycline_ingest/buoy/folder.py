@@ -5,6 +5,7 @@ its new rows are sent, unless a checksum shows that the earlier ones changed too
 """
 
 import os
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 from oxycline.errors import UserError
 from oxycline.readers.base import Hints, Parsed, Problem
 from oxycline.readers.files import MAX_BYTES, read_file
+from oxycline.readers.frames import is_frames
 from oxycline.readers.grids import is_grid
 from oxycline.readings import merge
 from oxycline.settings.sources import Folder
@@ -32,7 +34,8 @@ ENDED = 10 * MINUTE
 ENDED_IF_IT_GREW = DAY
 
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".filepart", ".swp", "~")
-_WHOLE = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".zip", ".json", ".parquet")
+_WHOLE = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|\s*(\[\s*)?\{")
+"""How workbooks, archives and JSON begin: they make no sense until they are complete."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class FolderFeed(Polled):
 
     @property
     def subject(self) -> object:
-        return str(self.wanted.path), self.wanted.pattern, self.hints
+        return str(self.wanted.path), self.wanted.pattern, self.wanted.station, self.hints
 
     @property
     def longest_retry_s(self) -> float:
@@ -67,10 +70,9 @@ class FolderFeed(Polled):
             size, count = size + stat.st_size, count + 1
             try:
                 cursor[name] = self._read(name, path, stamp, seen, now, parsed)
-            except (UserError, OSError) as error:
-                # Permissions can be mended without the file changing.
-                again = {"again": now + MINUTE} if isinstance(error, OSError) else {}
-                cursor[name] = {"stamp": stamp, "fault": f"{name}: {error}"[:500], **again}
+            except Exception as error:  # one file must not keep the others from being read
+                # A passing fault, or wrong permissions, can end without the file changing.
+                cursor[name] = {"stamp": stamp, "fault": f"{name}: {error}"[:500], "again": now + ENDED}
         parsed.blocks = merge(parsed.blocks)
         faults = [seen["fault"] for seen in cursor.values() if "fault" in seen]
         trouble = UserError(f"cannot read {len(faults)} of the files: {'; '.join(faults[:3])}") if faults else None
@@ -103,7 +105,12 @@ class FolderFeed(Polled):
         state: Cursor = {key: seen[key] for key in ("mark", "sum", "problems") if key in seen}
         state |= {"stamp": stamp, "rests_from": rests_from, "grew": grew}
 
-        if path.suffix.lower() in _WHOLE or is_grid(path):
+        if is_frames(path):
+            into.note("left out pictures and videos; a site's `camera` settings read those")
+            return state
+        with path.open("rb") as file:
+            whole = _WHOLE.match(file.read(256))
+        if whole or is_grid(path):
             if now < rests_from + SETTLED:
                 return state | {"again": rests_from + SETTLED}
             found = read_file(path, self.hints)
@@ -112,16 +119,14 @@ class FolderFeed(Polled):
             found, cut = self._read_lines(path, last_too=now >= ended)
             state |= {"again": ended} if cut else {}
 
-        claim(found, self.site)
+        claim(found, self.site, self.wanted.station)
         mark = newest(found, now, 0)
         state |= {"mark": mark, "sum": _checksum(found, mark), "problems": len(found.problems)}
         if "mark" in seen and _checksum(found, seen["mark"]) == seen["sum"]:
             since(found, seen["mark"])
             del found.problems[: seen["problems"]]
-        into.blocks += found.blocks
-        into.problems += [Problem(0, f"{name}, line {line}: {reason}") for line, reason in found.problems]
-        into.notes += found.notes
-        into.ignored += [column for column in found.ignored if column not in into.ignored]
+        found.problems = [Problem(0, f"{name}, line {line}: {reason}") for line, reason in found.problems]
+        into.extend(found)
         return state
 
     def _read_lines(self, path: Path, *, last_too: bool) -> tuple[Parsed, bool]:
@@ -140,8 +145,6 @@ class FolderFeed(Polled):
             try:
                 return read_file(copy, self.hints), end < len(data)
             except UserError as error:
-                if end < len(data):
-                    return Parsed(notes=[f"{path.name} is not readable so far"]), True
                 raise UserError(str(error).removeprefix(f"{copy}: ")) from None
 
 

@@ -20,7 +20,7 @@ from oxycline.readers.text import read_csv, read_json
 from oxycline.readings import merge
 from oxycline.service.runtime import Runtime
 from oxycline.settings.http import is_loopback
-from oxycline.settings.sources import Broker
+from oxycline.settings.sources import Broker, Mqtt
 from oxycline_ingest.buoy.sensors import claim
 from oxycline_ingest.feeds import Feed, Outlet, Shared
 
@@ -37,16 +37,16 @@ LONGEST_RETRY_S = 15
 class MqttFeed(Feed):
     kind = "mqtt"
     hints: Hints
-    topic: str
+    wanted: Mqtt
     broker: Broker
 
     @property
     def name(self) -> str:
-        return self.topic
+        return self.wanted.topic
 
     @property
     def subject(self) -> object:
-        return self.topic
+        return self.wanted.topic
 
     @property
     def secret(self) -> SecretStr | None:
@@ -93,8 +93,8 @@ class MqttFeed(Feed):
         paho = client._client
         paho.manual_ack_set(True)
         async with client:
-            if any(getattr(code, "is_failure", False) for code in await client.subscribe(self.topic, qos=1)):
-                raise UserError(f"the broker refuses this user the topic {self.topic}")
+            if any(getattr(code, "is_failure", False) for code in await client.subscribe(self.wanted.topic, qos=1)):
+                raise UserError(f"the broker refuses this user the topic {self.wanted.topic}")
             outlet.worked()
             async for first in client.messages:
                 batch = [first, *[await anext(client.messages) for _ in range(min(len(client.messages), BATCH))]]
@@ -114,10 +114,7 @@ class MqttFeed(Feed):
                 found = self._parse(payload)
             except Exception as error:  # or the broker would hand us this message for ever
                 found = Parsed(problems=[Problem(0, str(error))])
-            parsed.blocks += found.blocks
-            parsed.problems += found.problems
-            parsed.notes += found.notes
-            parsed.ignored += [column for column in found.ignored if column not in parsed.ignored]
+            parsed.extend(found)
             if found.problems:
                 original = Incoming(f"mqtt:{message.topic}"[:1000], self.site, payload, 0, 0, now)
                 letters.append(dead_letters.outgoing("buoy", original, found.problems[0].reason))
@@ -130,4 +127,4 @@ class MqttFeed(Feed):
         if not payload.strip():
             return Parsed()  # this is how a retained message is cleared
         read = read_json if payload.lstrip()[:1] in b"{[" else read_csv
-        return claim(read(payload, self.hints), self.site)
+        return claim(read(payload, self.hints), self.site, self.wanted.station)

@@ -7,7 +7,7 @@ from oxycline import times
 from oxycline.errors import UserError
 from oxycline.readers.base import Hints, Parsed
 from oxycline.readers.text import read_csv
-from oxycline.settings.sources import Erddap
+from oxycline.settings.sources import Erddap, Ndbc
 from oxycline.times import DAY, HOUR
 from oxycline_ingest import web
 from oxycline_ingest.buoy.sensors import claim, newest, since
@@ -27,8 +27,8 @@ def _start(cursor: Cursor, through: int, now: int) -> tuple[int, int]:
     return (through - REVISED, now) if now - revised >= DAY else (through - OVERLAP, revised)
 
 
-def _read(body: bytes, site: str, hints: Hints) -> Parsed:
-    parsed = claim(read_csv(body, hints), site)
+def _read(body: bytes, feed: "ErddapFeed | NdbcFeed") -> Parsed:
+    parsed = claim(read_csv(body, feed.hints), feed.site, feed.wanted.station)
     if parsed.problems and not any(len(block.rows) for block in parsed.blocks):
         raise UserError(f"no row can be read: {parsed.problems[0].reason}")
     return parsed
@@ -46,15 +46,14 @@ class ErddapFeed(Polled):
 
     @property
     def subject(self) -> object:
-        wanted = self.wanted
-        return wanted.url, wanted.variables, wanted.constraints, wanted.backfill_days, wanted.source, wanted.depth
+        return self.hints, self.wanted.model_dump(exclude={"every_s"})
 
     def fetch(self, cursor: Cursor, now: int) -> Step:
         through = cursor.get("through", now - self.wanted.backfill_days * DAY)
         (start, revised), end = _start(cursor, through, now), min(through + PIECE, now)
         reply = web.get(self._url(start, end))
         empty = reply.status in (404, 500) and b"no matching results" in reply.body
-        parsed = Parsed() if empty else _read(reply.checked("check the dataset's url and names"), self.site, self.hints)
+        parsed = Parsed() if empty else _read(reply.checked("check the dataset's url and names"), self)
         # The cursor waits a while at the last reading, since a silent buoy may yet upload what it logged.
         through = newest(parsed, now, max(through, min(end, now - PIECE // 2)))
         return Step({"through": through, "revised": revised}, 0 if end < now else self.wanted.every_s, parsed)
@@ -73,8 +72,8 @@ class NdbcFeed(Polled):
 
     kind = "ndbc"
     hints: Hints
+    wanted: Ndbc
     url: str
-    every_s: float
 
     @property
     def name(self) -> str:
@@ -82,13 +81,13 @@ class NdbcFeed(Polled):
 
     @property
     def subject(self) -> object:
-        return self.name, self.hints.source, self.hints.depth
+        return self.name, self.hints
 
     def fetch(self, cursor: Cursor, now: int) -> Step:
         reply = web.get(self.url, {"If-Modified-Since": cursor["modified"]} if cursor.get("modified") else None)
         if reply.status == 304:
-            return Step(cursor, self.every_s)
-        parsed = _read(reply.checked(f"check that NDBC has {self.name}"), self.site, self.hints)
+            return Step(cursor, self.wanted.every_s)
+        parsed = _read(reply.checked(f"check that NDBC has {self.name}"), self)
         through = cursor.get("through", 0)
         start, revised = _start(cursor, through, now)
         cursor = {
@@ -96,4 +95,4 @@ class NdbcFeed(Polled):
             "revised": revised,
             "modified": reply.headers.get("last-modified"),
         }
-        return Step(cursor, self.every_s, since(parsed, start))
+        return Step(cursor, self.wanted.every_s, since(parsed, start))

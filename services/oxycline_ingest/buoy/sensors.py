@@ -17,17 +17,20 @@ def hints_for(name: str, site: Site, sensor: Sensor, default_source: str) -> Hin
         longitude=site.longitude,
         depth=sensor.depth,
         levels=site.depths,
+        date_order=sensor.date_order,
+        decimal=sensor.decimal,
+        columns=tuple(sensor.columns.items()),
     )
 
 
-def claim(parsed: Parsed, site: str) -> Parsed:
-    """A source feeds its own site only, whatever the provider calls the station. Stations are never mixed."""
-    stations = sorted({block.site for block in parsed.blocks})
-    if len(stations) > 1 and site not in stations:
-        raise UserError(f"it holds several stations ({', '.join(stations[:5])}) and none is {site!r}; select one")
-    if len(stations) > 1:
-        parsed.notes.append(f"left out the rows of stations other than {site!r}")
-    parsed.blocks = [replace(block, site=site) for block in parsed.blocks if len(stations) == 1 or block.site == site]
+def claim(parsed: Parsed, site: str, station: str | None) -> Parsed:
+    """A source feeds its own site only: another pen's oxygen could hide this one's."""
+    mine = [replace(block, site=site) for block in parsed.blocks if block.site in (site, station)]
+    if others := ", ".join(sorted({block.site for block in parsed.blocks} - {site, station})[:5]):
+        if not (mine or station):
+            raise UserError(f"its rows are for {others}, not {site}; set this source's `station` to the one that is")
+        parsed.note(f"left out the rows for {others}")
+    parsed.blocks = mine
     return parsed
 
 

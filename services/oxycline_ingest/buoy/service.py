@@ -16,7 +16,7 @@ def plan(settings: Settings) -> Iterator[Feed]:
     providers = settings.providers
     for name, site in settings.sites.items():
         for mqtt in site.sources.mqtt:
-            yield MqttFeed(name, hints_for(name, site, mqtt, "buoy"), mqtt.topic, providers.mqtt)
+            yield MqttFeed(name, hints_for(name, site, mqtt, "buoy"), mqtt, providers.mqtt)
         for folder in site.sources.folder:
             yield FolderFeed(name, hints_for(name, site, folder, "file"), folder)
         for erddap in site.sources.erddap:
@@ -24,7 +24,7 @@ def plan(settings: Settings) -> Iterator[Feed]:
         for ndbc in site.sources.ndbc:
             hints = hints_for(name, site, ndbc, f"ndbc-{ndbc.station}")
             for suffix in ndbc.files:
-                yield NdbcFeed(name, hints, f"{providers.ndbc.url}/{ndbc.station.upper()}.{suffix}", ndbc.every_s)
+                yield NdbcFeed(name, hints, ndbc, f"{providers.ndbc.url}/{ndbc.station.upper()}.{suffix}")
 
 
 def service(runtime: Runtime) -> Service:

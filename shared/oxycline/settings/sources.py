@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from oxycline.messages.base import Name
+from oxycline.readers.base import DateOrder, DecimalMark
 from oxycline.readings import MAX_DEPTH_M
 from oxycline.settings.base import LocalPath, Section
 
@@ -61,8 +62,14 @@ class Weather(Section):
 class Sensor(Section):
     source: Name | None = None
     """Tells sensors at one depth apart."""
+    station: str | None = None
+    """What a `site` or `station` column calls this site, if not by its own name."""
     depth: float | None = Field(None, ge=0, le=MAX_DEPTH_M)
     """The nominal depth in m, where the data states none."""
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    columns: dict[str, str] = {}
+    """What a header means, such as `oxygen mg/L`, `time` or `ignore`."""
 
 
 class Mqtt(Sensor):

@@ -87,9 +87,7 @@ def _add(parsed: Parsed, point: xr.Dataset, hints: Hints, saved: int) -> None:
         elif provider and re.search("daily.mean|p1d-m", about):
             delay = delays.daily_mean(block.rows["time"])
         delays.stamp(block.rows, delay, _fetched(point, block.rows, saved))
-    parsed.blocks += part.blocks
-    parsed.problems += part.problems
-    parsed.ignored += [name for name in part.ignored if name not in parsed.ignored]
+    parsed.extend(part)
 
 
 def _fetched(dataset: xr.Dataset, rows: np.ndarray, saved: int) -> int:

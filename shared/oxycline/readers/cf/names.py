@@ -8,6 +8,7 @@ import xarray as xr
 
 from oxycline import variables
 from oxycline.errors import UserError
+from oxycline.readers import units
 from oxycline.readings import Flag
 
 # These come before standard names, which in ERA5's files call a downward flux "upward".
@@ -52,30 +53,14 @@ _STANDARD = {variable.standard_name: variable.name for variable in variables.VAR
     "air_pressure": "air_pressure",
     "air_pressure_at_sea_level": "air_pressure",
 }
-_SEA_WATER_KG_L = 1.025
-
-# Our unit: {theirs, as `_spelling` writes them: factor}
-_FACTORS: dict[str, dict[str, float]] = {
-    "degC": {"c degc degreec degreesc celsius degreecelsius degreescelsius k kelvin": 1},
-    "psu": {"psu pss78 1 1e3 0.001 ppt": 1},
-    "m": {"m meter meters metre metres": 1, "cm": 0.01},
-    "m/s": {"ms1 m/s": 1, "cms1 cm/s": 0.01},
-    "hPa": {"hpa mbar millibar millibars": 1, "pa": 0.01},
-    "N/m2": {"nm2 n/m2 pa": 1},
-    "W/m2": {"wm2 w/m2": 1, "jm2 j/m2": 1 / 3600},
-    "mg/m3": {"mgm3 mg/m3 milligramm3 ugl1 ug/l": 1, "kgm3": 1e6},
-    "mg/L": {
-        "mgl1 mg/l": 1,
-        "kgm3": 1000,
-        "mmolm3 mmol/m3 umoll1 umol/l": 1 / 31.251,
-        "molm3": 1000 / 31.251,
-        "umolkg1 umol/kg micromole/kg": _SEA_WATER_KG_L / 31.251,
-        "mll1 ml/l": 1.42903,
-    },
-    "%": {"% percent": 1, "1": 100},
-    "1": {"1 (01)": 1, "% percent": 0.01},
-    "pH": {"1": 1},
-    "NTU": {"1 ntu": 1},
+# Units that only CF files use, by our variable or its unit.
+_MORE_UNITS: dict[str, dict[str, units.Conversion]] = {
+    "W/m2": {"jm2": (1 / 3600, 0)},
+    "%": {"1": (100, 0)},
+    "1": {"01": units.SAME},
+    "NTU": {"1": units.SAME},
+    "mg/m3": {"milligramm3": units.SAME},
+    "oxygen": {"molm3": (31.9988, 0)},
 }
 
 # A provider's flag, from 0 to 9, as QARTOD's.
@@ -100,16 +85,11 @@ def ours(field: xr.DataArray) -> str | None:
 
 
 def meaning(field: xr.DataArray, name: str) -> Meaning:
-    code, stated = variables.CODES[name], str(field.attrs.get("units", ""))
-    unit, theirs = variables.VARIABLES[code].unit, _spelling(stated)
-    for spellings, factor in (_FACTORS.get(unit, {}) | {_spelling(unit): 1}).items():
-        if theirs in spellings.split():
-            return Meaning(code, factor, -273.15 if theirs in ("k", "kelvin") else 0, theirs.startswith("j"))
-    raise UserError(f"cannot convert {stated!r} to {unit}")
-
-
-def _spelling(unit: str) -> str:
-    return re.sub(r"[\s_*^-]|(?<=[a-z])\.", "", unit.lower().replace("\N{MICRO SIGN}", "u"))
+    ours, stated = variables.VARIABLES[variables.CODES[name]], str(field.attrs.get("units", ""))
+    known = units.accepted(ours) | _MORE_UNITS.get(ours.unit, {}) | _MORE_UNITS.get(name, {})
+    if (conversion := known.get(theirs := units.squash(stated))) is None:
+        raise UserError(f"cannot convert {stated!r} to {ours.unit}")
+    return Meaning(variables.CODES[name], *conversion, accumulated=theirs == "jm2")
 
 
 def flags(dataset: xr.Dataset, name: str) -> xr.Variable | None:

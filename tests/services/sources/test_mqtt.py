@@ -1,0 +1,160 @@
+"""Against a real Mosquitto."""
+
+import asyncio
+import getpass
+import json
+import os
+import shutil
+import subprocess
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import aiomqtt
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from deploy.kafka.broker import free_port
+from oxycline.bus import topics
+from oxycline.errors import Unavailable
+from oxycline.messages.dead_letters import DeadLetter
+from oxycline_ingest import metrics
+from oxycline_ingest.buoy import service as buoy
+from oxycline_ingest.feeds import Shared
+from tests.support.sources import stored
+from tests.support.system import eventually
+
+PASSWORD = "a-secret-password"
+
+
+def self_sign(certificate, private):
+    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test"), datetime.now(UTC)
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    draft = draft.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+    certificate.write_bytes(draft.sign(key, SHA256()).public_bytes(Encoding.PEM))
+    private.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+
+
+class Mosquitto:
+    def __init__(self, program, folder):
+        self.port, self.command = free_port(), [program, "-c", folder / "mosquitto.conf"]
+        self.tls_port, self.certificate = free_port(), folder / "certificate.pem"
+        self_sign(self.certificate, folder / "key.pem")
+        subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "users", "farm", PASSWORD], check=True)
+        self.command[-1].write_text(
+            f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\npassword_file {folder}/users\n"
+            f"persistence true\npersistence_location {folder}/\nlog_dest none\n"
+            f"listener {self.tls_port} 127.0.0.1\ncertfile {self.certificate}\nkeyfile {folder}/key.pem\n"
+        )
+
+    async def start(self):
+        self.process = subprocess.Popen(self.command)
+
+        async def listening():
+            with suppress(aiomqtt.MqttError):
+                return await self.send() is None
+
+        await eventually(listening)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    async def send(self, *payloads):
+        async with aiomqtt.Client("127.0.0.1", self.port, username="farm", password=PASSWORD) as client:
+            for payload in payloads:
+                await client.publish("farm/pen/sonde", payload, qos=1)
+
+
+@pytest.fixture
+async def mosquitto(tmp_path):
+    if not (program := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("mosquitto is not installed")
+    await (broker := Mosquitto(program, tmp_path)).start()
+    yield broker
+    broker.stop()
+
+
+@asynccontextmanager
+async def listening(system, mosquitto, **changes):
+    broker = {"host": "127.0.0.1", "port": mosquitto.port, "username": "farm", "password": PASSWORD} | changes
+    site = {"sources": {"mqtt": {"topic": "farm/pen/#", "depth": 4}}}
+    runtime = system.configure(sites={"pen": site}, providers={"mqtt": broker})
+    [feed] = buoy.plan(runtime.settings)
+    task = asyncio.create_task(feed.run(Shared(runtime)))
+
+    async def tried():
+        return any(sample.labels["feed"] == feed.name for sample in metrics.UP.collect()[0].samples)
+
+    await eventually(tried)
+    yield
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def reading(number):
+    return json.dumps({"time": f"2025-03-01T{number // 60:02}:{number % 60:02}:00Z", "oxygen_mg_l": number / 100})
+
+
+async def arrived(system, numbers):
+    async def all_there():
+        return set((await stored(system))["value"]) == {number / 100 for number in numbers}
+
+    await eventually(all_there)
+
+
+async def test_json_and_csv_arrive_and_rubbish_becomes_a_dead_letter(system, mosquitto):
+    async with listening(system, mosquitto):
+        await mosquitto.send(reading(1), '{"oxygen_mg_l": 5}', b"\xff\x00", "time,DO (mg/L)\n2025-03-02T00:00Z,0.02")
+        await arrived(system, [1, 2])
+        letters = await system.read(topics.DEAD_LETTERS, lambda seen: len(seen) == 2)
+    assert [DeadLetter.decode(letter.value).value for letter in letters] == [b'{"oxygen_mg_l": 5}', b"\xff\x00"]
+    assert set((await stored(system))["level"]) == {4}
+
+
+async def test_nothing_is_lost_while_we_or_the_broker_are_away(system, mosquitto):
+    async with listening(system, mosquitto):
+        pass
+    await mosquitto.send(*map(reading, range(100)))
+    async with listening(system, mosquitto):
+        await arrived(system, range(100))
+        mosquitto.stop()
+        await mosquitto.start()
+        await mosquitto.send(reading(100))
+        await arrived(system, range(101))
+
+
+async def test_a_message_that_the_transport_refused_comes_again(system, mosquitto, said, monkeypatch):
+    async def refuse(_):
+        monkeypatch.setattr(system.bus, "send", send)
+        raise Unavailable("the disk is full")
+
+    async with listening(system, mosquitto):
+        send = system.bus.send
+        monkeypatch.setattr(system.bus, "send", refuse)
+        await mosquitto.send(reading(1))
+        await arrived(system, [1])
+    assert "the disk is full" in said()
+
+
+async def test_tls_needs_a_trusted_certificate(system, mosquitto, said):
+    async with listening(system, mosquitto, port=mosquitto.tls_port, tls=True):
+        assert "CERTIFICATE_VERIFY_FAILED" in said()
+    async with listening(system, mosquitto, port=mosquitto.tls_port, tls=True, ca_file=str(mosquitto.certificate)):
+        await mosquitto.send(reading(1))
+        await arrived(system, [1])
+
+
+async def test_another_sites_message_is_not_taken_for_this_ones(system, mosquitto):
+    async with listening(system, mosquitto):
+        await mosquitto.send(json.dumps(json.loads(reading(1)) | {"site": "other"}), reading(2))
+        await arrived(system, [2])
+
+
+async def test_a_wrong_password_says_what_to_do(system, mosquitto, said):
+    async with listening(system, mosquitto, password="wr0ng"):
+        assert "check providers.mqtt.username and password" in said()
+    assert "wr0ng" not in said()
