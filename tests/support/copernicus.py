@@ -127,7 +127,9 @@ class DataStore:
                 return 201, {"links": [{"rel": "monitor", "href": f"{here}/retrieve/v1/jobs/{len(self.jobs) - 1}"}]}
             case ["jobs", number]:
                 states = self.jobs[int(number)]["states"]
-                status = "successful" if not states else states[0] if states[0] in ("failed", "dismissed") else states.pop(0)
+                status = (
+                    "successful" if not states else states[0] if states[0] in ("failed", "dismissed") else states.pop(0)
+                )
                 links = [{"rel": "self", "href": f"{here}/retrieve/v1/jobs/{number}"}]
                 return (
                     (404, {"title": "job not found"}) if status == "gone" else (200, {"status": status, "links": links})
