@@ -6,6 +6,9 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 Trigger = Literal["first", "schedule", "labels", "drift", "live-skill"]
 
+SERVING, STAND_IN = "serving", "stand-in"
+"""Among a decision's scores: the model that served, and the baseline as it is served with no bundle at all."""
+
 
 class Decision(BaseModel):
     """What came of one training, or why a model was withdrawn."""
@@ -20,11 +23,13 @@ class Decision(BaseModel):
     reason: str
     candidate: str | None = None
     serving: str | None = Field(None, description="The model that served then; null for the baseline.")
+    spared: list[str] = Field([], description="Sites left on the baseline, because it was clearly the better there.")
     warm: bool = Field(False, description="The candidate started from the serving model's weights.")
-    scores: dict[str, float] = Field({}, description="RMSE over the best baseline's: `model`, `serving`, baselines.")
+    scores: dict[str, float] = Field({}, description="RMSE over the best baseline's: `model` and its rivals.")
     coverage: float | None = Field(None, description="The share of the candidate's 90 % intervals that held.")
     predictions: int = Field(0, description="How many were scored.")
     judged_from: AwareDatetime | None = None
+    data_from: AwareDatetime | None = None
     data_until: AwareDatetime | None = None
     labelled_hours: int = Field(0, description="How many hours of the record had an outcome.")
 

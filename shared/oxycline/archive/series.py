@@ -40,6 +40,16 @@ def _month_end(time: int) -> int:
     return int((np.datetime64(time, "us").astype("M8[M]") + np.timedelta64(1, "M")).astype("M8[us]").astype(np.int64))
 
 
+def parse(path: str, data: bytes) -> pa.Table:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise Unavailable(f"the archive's {path} is damaged; restore it or move it away") from error
+    if int((table.schema.metadata or {}).get(b"oxycline_format", FORMAT)) > FORMAT:
+        raise UserError(f"the archive's {path} was written by a newer Oxycline")
+    return table
+
+
 class Series:
     def __init__(self, files: Files, folder: str, layout: Layout) -> None:
         self._files, self._folder, self._layout = files, folder, layout
@@ -51,6 +61,10 @@ class Series:
         named = filter(None, map(_NAME.fullmatch, self._files.names(self._folder)))
         return [int(np.datetime64(":".join(name.groups()), "us").astype(np.int64)) for name in named]
 
+    def _spans(self) -> list[tuple[int, int]]:
+        starts = self.starts()
+        return [(start, min([_month_end(start), *starts[at : at + 1]])) for at, start in enumerate(starts, 1)]
+
     def _times(self, table: pa.Table) -> np.ndarray:
         return stamps(table[self._layout.key[0]])
 
@@ -59,13 +73,7 @@ class Series:
     def _load(self, start: int) -> pa.Table | None:
         if (data := self._files.read(self._path(start))) is None:
             return None
-        try:
-            table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
-        except (pa.ArrowException, OSError) as error:
-            raise Unavailable(f"the archive's {self._path(start)} is damaged; restore it or move it away") from error
-        if int((table.schema.metadata or {}).get(b"oxycline_format", FORMAT)) > FORMAT:
-            raise UserError(f"the archive's {self._path(start)} was written by a newer Oxycline")
-        return table
+        return parse(self._path(start), data)
 
     def _save(self, start: int, table: pa.Table) -> None:
         sink = pa.BufferOutputStream()
@@ -108,10 +116,9 @@ class Series:
         self, start: int | None = None, end: int | None = None, *, newest_first: bool = False
     ) -> Iterator[pa.Table]:
         """The rows from `start` up to, but not including, `end`, a file at a time."""
-        starts = self.starts()
-        spans = list(zip(starts, [*starts[1:], np.inf], strict=False))
+        spans = self._spans()
         for first, following in reversed(spans) if newest_first else spans:
-            if (end is not None and first >= end) or (start is not None and min(following, _month_end(first)) <= start):
+            if (end is not None and first >= end) or (start is not None and following <= start):
                 continue
             if (table := self._load(first)) is not None:
                 time = self._times(table)
@@ -123,13 +130,9 @@ class Series:
     def newest(self, before: int) -> int | None:
         return next((int(self._times(table)[-1]) for table in self.tables(end=before, newest_first=True)), None)
 
-    def delete_before(self, time: int) -> int:
-        """Whole files only, so that a running service's writes are never undone. Returns how many went."""
-        starts = self.starts()
-        old = [a for a, b in zip(starts, [*starts[1:], np.inf], strict=False) if min(b, _month_end(a)) <= time]
-        for start in old:
-            self._files.delete(self._path(start))
-        return len(old)
+    def paths_before(self, time: int) -> list[str]:
+        """The files whose span ends by then."""
+        return [self._path(start) for start, end in self._spans() if end <= time]
 
 
 def concatenate(tables: list[pa.Table]) -> pa.Table:

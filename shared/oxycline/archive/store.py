@@ -104,10 +104,13 @@ class Archive:
         kinds = ("readings", "frames") if frames else ("readings",)
         return [self.series(table, site, source) for table in kinds for source in self.names(table, site)]
 
+    def starts(self, site: str, *, frames: bool = False) -> list[int]:
+        """When each of a site's files begins, in order. No file is opened."""
+        return sorted({start for series in self._sources(site, frames) for start in series.starts()})
+
     def scan(self, site: str, start: int, end: int, *, frames: bool = False) -> Iterator[list[Readings]]:
         """As `readings`, in consecutive stretches of at most a file of each source, so that memory stays bounded."""
-        inner = {cut for series in self._sources(site, frames) for cut in series.starts() if start < cut < end}
-        cuts = [start, *sorted(inner), end]
+        cuts = [start, *(cut for cut in self.starts(site, frames=frames) if start < cut < end), end]
         for first, following in pairwise(cuts):
             if blocks := self.readings(site, first, following, frames=frames):
                 yield blocks

@@ -12,7 +12,8 @@ from oxycline.settings.base import Section
 from oxycline.settings.sites import TaskName
 
 
-def _location(url: str, info: ValidationInfo) -> str:
+def locate(url: str, folder: Path) -> str:
+    """An S3 URL, or a path taken from this folder."""
     if url.startswith("s3://"):
         if not url[5:].strip("/") or set(url) & set("@?"):
             raise ValueError("write s3://BUCKET/PREFIX; the endpoint and credentials have keys of their own")
@@ -20,7 +21,11 @@ def _location(url: str, info: ValidationInfo) -> str:
     path = url.removeprefix("file://")
     if not path or "://" in path:
         raise ValueError("must be a folder or s3://BUCKET/PREFIX")
-    return str((info.context or {}).get("folder", Path()) / Path(path).expanduser())
+    return str(folder / Path(path).expanduser())
+
+
+def _location(url: str, info: ValidationInfo) -> str:
+    return locate(url, (info.context or {}).get("folder", Path()))
 
 
 Location = Annotated[str, AfterValidator(_location)]
@@ -59,7 +64,7 @@ class Trainer(Section):
     options: dict[TaskName, dict[str, Any]] = {}
     """Each task's recipe options, as for `oxycline train --set`."""
     threads: int = Field(1, ge=1)
-    check_seconds: float = Field(900, gt=0)
+    check_seconds: float = Field(300, gt=0)
     """How often live skill is scored and the reasons to train are weighed."""
     every_days: float = Field(7, gt=0)
     new_labels: int = Field(336, ge=1)
