@@ -1,3 +1,3 @@
-"""The trainer service: it retrains from the archive, and promotes only what is better."""
+"""The trainer service: it scores live models, retrains from the archive, and promotes what passes the gate."""
 
-SERVICES: dict[str, str] = {}
+SERVICES: dict[str, str] = {"trainer": "service:service"}

@@ -1,0 +1,59 @@
+"""Run the trainer. Whatever goes wrong in it is logged and tried again, and never stops the other services."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib.util import find_spec
+
+import structlog
+
+from oxycline.errors import Unavailable, UserError
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+from oxycline_trainer import metrics
+from oxycline_trainer.apart import Crashed
+from oxycline_trainer.trainer import SURVEY_TIMEOUT_S, Trainer
+
+log = structlog.get_logger()
+
+
+async def _guarded(work: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await work()
+    except Exception as error:
+        expected = isinstance(error, Unavailable | UserError | Crashed)
+        log.error("the trainer will try again later", reason=str(error), exc_info=not expected)
+        metrics.FAULTS.inc()
+
+
+def service(runtime: Runtime) -> Service:
+    can_train = find_spec("torch") is not None
+    trainer = Trainer(runtime, can_train=can_train)
+    pulse = runtime.health.pulse("trainer", stall_s=2 * SURVEY_TIMEOUT_S)
+
+    async def watch() -> None:
+        loop = asyncio.get_running_loop()
+        checked = loop.time()
+        while True:
+            pulse.beat()
+            await asyncio.sleep(min(1, runtime.settings.trainer.check_seconds))
+            if runtime.settings.trainer.enabled and loop.time() - checked >= runtime.settings.trainer.check_seconds:
+                await _guarded(trainer.check)
+                checked = loop.time()
+
+    async def train() -> None:
+        while True:
+            if trainer.due and runtime.settings.trainer.enabled:
+                await _guarded(trainer.train_next)
+            else:
+                await asyncio.sleep(0.5)
+
+    async def run() -> None:
+        if runtime.settings.trainer.enabled and not can_train:
+            log.warning("nothing will be trained: torch is not installed; install Oxycline with its `train` extra")
+        async with asyncio.TaskGroup() as group:
+            loops = [group.create_task(watch()), group.create_task(train())]
+            await runtime.stop.wait()
+            for each in loops:
+                each.cancel()
+
+    return Service(run)

@@ -1,0 +1,252 @@
+"""The learning loop. One task watches every group, and another trains those that are due, one at a time."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from oxycline.archive.records import Decision, Skill, Trigger
+from oxycline.archive.store import Archive
+from oxycline.errors import Unavailable, UserError
+from oxycline.messages.models import Action, Announcement, BundleRef
+from oxycline.models.bundle import Bundle
+from oxycline.registry import keys, publisher
+from oxycline.registry.catalogue import Catalogue, Slot
+from oxycline.registry.groups import groups
+from oxycline.registry.store import reference
+from oxycline.service.runtime import Runtime
+from oxycline.site_events import SiteEvents
+from oxycline.times import micros, to_datetime
+from oxycline_trainer import metrics, triggers
+from oxycline_trainer.apart import Crashed, apart
+from oxycline_trainer.attempt import Attempt
+from oxycline_trainer.record import Record
+from oxycline_trainer.survey import Findings, Question
+
+log = structlog.get_logger()
+
+SURVEY_TIMEOUT_S = 3600
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A group as the registry and the archive have it."""
+
+    record: Record
+    announced: dict[str, Announcement]
+    """For each site that has an announcement."""
+    decisions: list[Decision]
+
+    @property
+    def slot(self) -> Slot:
+        return self.record.task_name, self.record.group
+
+    @property
+    def bundles(self) -> dict[str, BundleRef]:
+        return {site: each.bundle for site, each in self.announced.items() if each.bundle}
+
+    @property
+    def versions(self) -> frozenset[str]:
+        return frozenset(ref.version for ref in self.bundles.values())
+
+    @property
+    def pinned(self) -> bool:
+        return any(each.pinned for each in self.announced.values())
+
+
+class Trainer:
+    def __init__(self, runtime: Runtime, *, can_train: bool = True) -> None:
+        self._runtime, self._can_train = runtime, can_train
+        self.due: dict[Slot, Trigger] = {}
+        """In order of waiting. A group stays here until its training has been decided."""
+        self._deciding = asyncio.Lock()
+
+    @property
+    def _archive(self) -> Archive:
+        return Archive.of(self._runtime.settings)
+
+    async def _standings(self, slots: Iterable[Slot]) -> tuple[Catalogue, list[Standing]]:
+        runtime, settings = self._runtime, self._runtime.settings
+        catalogue, events = await Catalogue.read(settings, runtime.bus), await SiteEvents.read(runtime.bus)
+        members, standings = groups(settings), []
+        for task, group in (slot for slot in slots if slot in members):
+            sites = members[task, group]
+            record = Record(settings, task, group, {site: events.of(site) for site in sites}, runtime.clock())
+            announced = {site: each for site in sites if (each := catalogue.serving(task, site))}
+            try:
+                standings.append(
+                    Standing(record, announced, await asyncio.to_thread(self._archive.decisions, task, group))
+                )
+            except (Unavailable, UserError) as error:
+                _fault((task, group), str(error))
+        return catalogue, standings
+
+    async def check(self) -> None:
+        """Score live skill, withdraw what has turned bad, and note which groups are due."""
+        runtime, busy = self._runtime, set(self.due)
+        archived = set(await asyncio.to_thread(self._archive.names, "readings"))
+        if slots := [slot for slot, sites in groups(runtime.settings).items() if archived.intersection(sites)]:
+            async with self._deciding:
+                catalogue, standings = await self._standings(slots)
+                unsent = [standing for standing in standings if _unannounced(standing, catalogue)]
+                for standing in unsent:
+                    await self._resume(standing)
+                if unsent:
+                    catalogue, standings = await self._standings(slots)
+            trained_until = {version: micros(ref.trained_until) for version, ref in catalogue.bundles.items()}
+            questions = [Question(s.record, trained_until, s.versions, _labels_since(s)) for s in standings]
+            findings = await apart("oxycline_trainer.survey:run", questions, threads=1, timeout_s=SURVEY_TIMEOUT_S)
+            for standing, found in zip(standings, findings, strict=True):
+                try:
+                    await self._weigh(standing, found, may_queue=standing.slot not in busy)
+                except (Unavailable, UserError) as error:
+                    _fault(standing.slot, str(error))
+        metrics.CHECKED.set_to_current_time()
+
+    async def _resume(self, standing: Standing) -> None:
+        """Announce a decision that a crash, or the loss of the topic, left without effect."""
+        try:
+            if decision := triggers.last_change(standing.decisions):
+                await self._announce(decision)
+        except UserError as error:
+            _fault(standing.slot, str(error))
+
+    async def _weigh(self, standing: Standing, found: Findings, *, may_queue: bool) -> None:
+        if found.fault:
+            return _fault(standing.slot, found.fault)
+        await asyncio.to_thread(self._archive.write, found.skills)
+        live = max((s for s in found.skills if s.model in standing.versions), key=lambda s: s.ratio, default=None)
+        _export(standing.slot, live)
+        if standing.pinned:
+            return None
+        record = standing.record
+        if live and live.worse:
+            why = f"its live error is {live.ratio:.2f} times that of {live.baseline}"
+            withdrawal = Decision(
+                time=to_datetime(record.now),
+                task=record.task_name,
+                group=record.group,
+                sites=record.sites,
+                trigger="live-skill",
+                outcome="withdrawn",
+                reason=why,
+                serving=live.model,
+                scores={"serving": live.ratio, live.baseline: 1},
+                coverage=live.coverage,
+                predictions=live.predictions,
+                judged_from=live.since,
+            )
+            await self._decide(standing, withdrawal)
+        settings = record.settings.trainer
+        trigger = triggers.due(standing.decisions, found, standing.versions, record.sites, record.now, settings)
+        if trigger and may_queue and self._can_train:
+            self.due[standing.slot] = trigger
+        return None
+
+    async def train_next(self) -> None:
+        slot = next(iter(self.due))
+        try:
+            for standing in (await self._standings([slot]))[1]:
+                if not standing.pinned:
+                    await self._train(standing, self.due[slot])
+        finally:
+            del self.due[slot]
+
+    async def _train(self, standing: Standing, trigger: Trigger) -> None:
+        record, decisions, settings = standing.record, standing.decisions, standing.record.settings.trainer
+        keys.signer(record.settings)  # better to learn of a missing key now than after the training
+        if (span := await asyncio.to_thread(record.span)) is None:
+            return
+        refs = set(standing.bundles.values())
+        bundles = {ref: Bundle.unpack(await publisher.obtain(self._runtime, ref), ref.version) for ref in refs}
+        promoted = [each.judged_from for each in decisions if each.outcome == "promoted" and each.judged_from]
+        attempt = Attempt(
+            record,
+            span,
+            trigger,
+            serving={site: bundles[ref] for site, ref in standing.bundles.items()},
+            previous=micros(promoted[-1]) if promoted else None,
+            warm=triggers.starts_warm(trigger, decisions),
+            seed=len(decisions),
+        )
+        log.info("training", task=record.task_name, group=record.group, trigger=trigger)
+        try:
+            with metrics.TRAINING.track_inprogress():
+                decision, packed = await apart(
+                    "oxycline_trainer.attempt:run",
+                    attempt,
+                    threads=settings.threads,
+                    timeout_s=settings.timeout_hours * 3600,
+                )
+        except Crashed as error:
+            decision, packed = attempt.decision("failed", str(error)), None
+        if packed:
+            await asyncio.to_thread(self._archive.keep_bundle, decision.candidate, packed)
+        await self._decide(standing, decision)
+
+    async def _decide(self, then: Standing, decision: Decision) -> None:
+        """Record it, then act on it, unless someone has changed what it was judged against."""
+        async with self._deciding:
+            if decision.outcome in ("promoted", "withdrawn"):
+                _, standings = await self._standings([then.slot])
+                # A withdrawal meanwhile does no harm: the candidate beat the baseline too.
+                unchanged = any(not now.pinned and now.versions <= then.versions for now in standings)
+                if not unchanged and decision.outcome == "withdrawn":
+                    return
+                if not unchanged:
+                    why = "the group was pinned or given another model while it trained"
+                    decision = decision.model_copy(update={"outcome": "rejected", "reason": why})
+            decision = decision.model_copy(update={"time": to_datetime(self._runtime.clock())})
+            await asyncio.to_thread(self._archive.write, [decision])
+            metrics.DECISIONS.labels(decision.task, decision.outcome).inc()
+            told = log.error if decision.outcome == "failed" else log.info
+            told(
+                decision.outcome,
+                task=decision.task,
+                group=decision.group,
+                model=decision.candidate,
+                reason=decision.reason,
+            )
+            if decision.outcome in ("promoted", "withdrawn"):
+                await self._announce(decision)
+
+    async def _announce(self, decision: Decision) -> None:
+        ref = packed = None
+        if decision.candidate:
+            packed = await asyncio.to_thread(self._archive.bundle, decision.candidate) or b""
+            ref = reference(Bundle.unpack(packed, f"the archive's bundles/{decision.candidate}.zip"), packed)
+        if sites := [site for site in decision.sites if site not in decision.spared]:
+            slot = decision.task, decision.group
+            action: Action = "promote" if ref else "withdraw"
+            await publisher.announce(
+                self._runtime, slot, sites, action, ref, decision.reason, packed=packed, unless_pinned=True
+            )
+
+
+def _unannounced(standing: Standing, catalogue: Catalogue) -> bool:
+    decision, current = triggers.last_change(standing.decisions), catalogue.current.get(standing.slot)
+    return bool(decision and not standing.pinned and (current is None or current.sequence < micros(decision.time)))
+
+
+def _labels_since(standing: Standing) -> int | None:
+    last = triggers.last_attempt(standing.decisions)
+    return micros(last.data_until) if last and last.data_until else None
+
+
+def _export(slot: Slot, live: Skill | None) -> None:
+    for gauge, value in (
+        (metrics.SKILL, live.ratio if live else None),
+        (metrics.COVERAGE, live.coverage if live else None),
+    ):
+        if value is None:
+            with suppress(KeyError):
+                gauge.remove(*slot)
+        else:
+            gauge.labels(*slot).set(value)
+
+
+def _fault(slot: Slot, reason: str) -> None:
+    log.error("group not looked over", task=slot[0], group=slot[1], reason=reason)
+    metrics.FAULTS.inc()

@@ -1,0 +1,64 @@
+"""When a group is due for training. All that this needs is in the archive, so a restart forgets nothing."""
+
+from collections.abc import Collection, Sequence
+
+from oxycline.archive.records import STAND_IN, Decision, Skill, Trigger
+from oxycline.models.scoring import MODEL
+from oxycline.settings.learning import Trainer
+from oxycline.times import DAY, HOUR, micros
+from oxycline_trainer.survey import Findings
+
+GROWTH = 0.3
+URGENT_HOURS = 24
+"""New outcomes needed between attempts to mend a drifted or withdrawn model."""
+
+
+def last_attempt(decisions: Sequence[Decision]) -> Decision | None:
+    return next((each for each in reversed(decisions) if each.outcome != "withdrawn"), None)
+
+
+def last_change(decisions: Sequence[Decision]) -> Decision | None:
+    return next((each for each in reversed(decisions) if each.outcome in ("promoted", "withdrawn")), None)
+
+
+def due(
+    decisions: Sequence[Decision],
+    found: Findings,
+    serving: Collection[str],
+    sites: Sequence[str],
+    now: int,
+    settings: Trainer,
+) -> Trigger | None:
+    if found.span is None:
+        return None
+    if (last := last_attempt(decisions)) is None or last.data_from is None or last.data_until is None:
+        return "first"
+    waited = now - micros(last.time)
+    if last.outcome != "waiting" and waited < settings.retry_hours * HOUR:
+        return None
+    if last.outcome == "failed":
+        return last.trigger
+    if list(sites) != last.sites or found.span[0] < micros(last.data_from):
+        return "labels"  # a new site, or history that was sent afterwards
+    change = last_change(decisions)
+    withdrawn = change is not None and change.outcome == "withdrawn" and not serving
+    drifted = any(skill.model in serving and _drifted(skill, decisions, settings) for skill in found.skills)
+    if (withdrawn or drifted) and found.new_hours >= URGENT_HOURS:
+        return "drift"
+    if found.new_hours >= max(1, min(settings.new_labels, GROWTH * last.labelled_hours)):
+        return "labels"
+    if waited >= settings.every_days * DAY and found.span[1] > micros(last.data_until):
+        return "schedule"
+    return None
+
+
+def _drifted(skill: Skill, decisions: Sequence[Decision], settings: Trainer) -> bool:
+    gate = next((each.scores for each in decisions if each.candidate == skill.model and STAND_IN in each.scores), None)
+    expected = gate[MODEL] / gate[STAND_IN] if gate else 1
+    return skill.times >= settings.min_times and (skill.worse or skill.ratio > settings.drift_ratio * expected)
+
+
+def starts_warm(trigger: Trigger, decisions: Sequence[Decision]) -> bool:
+    """Scheduled trainings start afresh, as does the one after a warm start that lost, so no habit is kept for ever."""
+    last = last_attempt(decisions)
+    return trigger in ("labels", "drift") and not (last and last.warm and last.outcome != "promoted")

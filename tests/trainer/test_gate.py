@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oxycline import features, tasks
+from oxycline.models.bundle import CHECKS, Bundle
+from oxycline.models.scoring import Scored
+from oxycline.settings.learning import Trainer
+from oxycline.times import DAY, HOUR
+from oxycline.training import dataset
+from oxycline.training.train import train
+from oxycline_trainer import contest, gate
+from tests.support import records
+from tests.support.records import START
+
+TASK, SETTINGS, CUT = tasks.get("profile"), Trainer(), START + 40 * DAY
+
+
+@pytest.fixture(scope="module")
+def later():
+    """The ten days after those that `profile_bundle` trained on."""
+    return features.of_record(TASK, [records.water(days=50, seed=1).between(CUT - DAY)])
+
+
+@pytest.fixture
+def good(profile_bundle):
+    return Bundle.read(profile_bundle)
+
+
+def trained(steps):
+    return train(TASK, features.of_record(TASK, [records.water(days=40)]), options={"members": 1, "steps": steps})
+
+
+def test_a_good_model_passes_and_its_scores_are_kept(good, later):
+    verdict = gate.judge(good, {}, later, CUT, SETTINGS)
+    assert verdict.passed
+    assert verdict.scores["model"] < 0.9
+    assert verdict.scores["persistence"] == verdict.scores["stand-in"]
+    assert verdict.predictions > 4000
+
+
+def test_a_model_trained_on_shuffled_labels_is_rejected(later, monkeypatch):
+    def shuffled(*args, build=dataset.build, **options):
+        data = build(*args, **options)
+        order = torch.randperm(len(data.batch), generator=torch.Generator().manual_seed(0))
+        return replace(data, batch=replace(data.batch, truth=data.batch.truth[order], known=data.batch.known[order]))
+
+    monkeypatch.setattr(dataset, "build", shuffled)
+    verdict = gate.judge(trained(120), {}, later, CUT, SETTINGS)
+    assert not verdict.passed
+    assert verdict.scores["model"] > 1
+
+
+def test_a_model_no_better_than_the_serving_one_is_rejected(good, later):
+    verdict = gate.judge(good, {"pen": good}, later, CUT, SETTINGS)
+    assert not verdict.passed
+    assert "serving" in verdict.reason
+    assert gate.judge(good, {"pen": trained(2)}, later, CUT, SETTINGS).passed
+
+
+def test_a_model_is_never_judged_on_its_own_training_data(good):
+    verdict = gate.judge(good, {}, features.of_record(TASK, [records.water(days=40)]), START, SETTINGS)
+    assert (verdict.passed, verdict.predictions) == (False, 0)
+
+
+def test_a_graph_that_differs_from_torch_is_rejected(good, later):
+    wrong = Bundle.of(good.manifest, good.files | {CHECKS: good.files[CHECKS][:-4] + np.float32(1000).tobytes()})
+    verdict = gate.judge(wrong, {}, later, CUT, SETTINGS)
+    assert not verdict.passed
+    assert "check vectors" in verdict.reason
+
+
+@given(st.integers(1, 3000), st.sampled_from([1, HOUR, 30 * DAY]), st.none() | st.floats(0, 1))
+def test_the_cut_leaves_enough_on_both_sides_and_comes_after_what_was_seen(count, step, share):
+    labels = np.arange(count) * step
+    seen = None if share is None else int(labels[int(share * (count - 1))])
+    cut = gate.cut(labels, seen, seen, SETTINGS)
+    unseen = count if seen is None else (labels > seen).sum()
+    assert (cut is not None) == (count >= 192 and unseen >= 96)
+    if cut is not None:
+        assert min((labels < cut).sum(), (labels >= cut).sum()) >= 96
+        assert seen is None or cut > seen
+
+
+def test_a_win_that_rests_on_one_lucky_day_is_no_win():
+    hour = np.arange(192)
+    scored = Scored({"issued": hour * HOUR, "variable": hour * 0, "truth": hour * 0.0}, {})
+    steady, lucky = np.full(192, 0.9), np.full(192, 1.05)
+    rival = np.where(hour < 24, 3.0, 1.0)
+    assert contest.compare(scored, steady, np.ones(192)) == contest.Outcome(pytest.approx(0.9), 1.0)
+    assert contest.compare(scored, lucky, rival).ratio < 0.8
+    assert not contest.compare(scored, lucky, rival).wins(0.02)
