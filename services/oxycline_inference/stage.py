@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping
 
+import numpy as np
+
 from oxycline.arrays import Arrays, pack, unpack
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Outgoing
 from oxycline.errors import BadMessage
-from oxycline.messages import predictions
+from oxycline.features import SeesFrames
+from oxycline.messages import maps, predictions
 from oxycline.models.predictor import Predictor
 from oxycline.service import metrics
 from oxycline.service.runtime import Runtime
+from oxycline.settings.cameras import Camera
 from oxycline.tasks.base import Cases, Task
+from oxycline.times import SECOND
 from oxycline_inference.models import Models
 
 GROUP_CASES = 2048
@@ -19,11 +24,11 @@ GROUP_CASES = 2048
 
 
 class InferenceStage:
-    writes = (topics.PREDICTIONS,)
-
     def __init__(self, runtime: Runtime, task: Task, models: Models) -> None:
         self.name, self.reads = f"inference.{task.name}", (topics.features(task.name),)
         self._runtime, self._task, self._models = runtime, task, models
+        self._filmed = task if isinstance(task, SeesFrames) else None
+        self.writes = (topics.PREDICTIONS, maps.TOPIC) if self._filmed else (topics.PREDICTIONS,)
 
     def decode(self, message: Incoming) -> Arrays:
         if message.value is None:
@@ -39,12 +44,27 @@ class InferenceStage:
         for predictor, names in sites.items():
             for group in _groups((site, predictor.cases(piece, site)) for site in names for piece in batch[site]):
                 for (site, cases), outputs in zip(group, predictor.run([cases for _, cases in group]), strict=True):
-                    settings = self._runtime.settings.site(site)
-                    memory, estimates = predictor.answer(unpack(state.get(site)), cases, outputs, site, settings)
+                    memory, answers = self._answer(predictor, unpack(state.get(site)), cases, outputs, site)
                     state[site] = pack(memory)
-                    messages += predictions.outgoing(estimates)
-                    metrics.PREDICTIONS.labels(self._task.name).inc(len(estimates.columns["value"]))
+                    messages += answers
         return messages
+
+    def _answer(
+        self, predictor: Predictor, earlier: Arrays, cases: Cases, outputs: Arrays, name: str
+    ) -> tuple[Arrays, list[Outgoing]]:
+        site = self._runtime.settings.site(name)
+        if self._filmed:  # no frame is issued twice, so hours of them need not be kept open in the state
+            site = site.model_copy(update={"allowance_hours": 0})
+        memory, estimates = predictor.answer(earlier, cases, outputs, name, site)
+        metrics.PREDICTIONS.labels(self._task.name).inc(len(estimates.columns["value"]))
+        messages = predictions.outgoing(estimates)
+        if self._filmed:
+            latest, mapped = cases.issued[-1], earlier.get("mapped", np.zeros(1, np.int64))
+            if latest - mapped[0] >= (site.camera or Camera()).maps_every_s * SECOND:
+                drawn, mapped = self._filmed.maps(cases, outputs, -1), cases.issued[-1:]
+                messages.append(maps.outgoing(name, estimates.model, latest, estimates.extra["state"][-1], *drawn))
+            memory["mapped"] = mapped
+        return memory, messages
 
 
 def _groups(items: Iterator[tuple[str, Cases]]) -> Iterator[list[tuple[str, Cases]]]:

@@ -10,7 +10,7 @@ from oxycline import quality, times
 from oxycline.arrays import Arrays, join, nest, part
 from oxycline.readings import FRAME, Readings, gather_frames, usable
 from oxycline.settings.sites import Site
-from oxycline.tasks.base import Task
+from oxycline.tasks.base import Cases, Task
 
 
 @runtime_checkable
@@ -19,6 +19,9 @@ class SeesFrames(Protocol):
 
     def watch(self, memory: Arrays, rows: np.ndarray, frames: np.ndarray, site: Site) -> tuple[Arrays, list[Arrays]]:
         """As `Task.advance`, with the new frames in time order."""
+
+    def maps(self, cases: Cases, outputs: Arrays, row: int) -> tuple[np.ndarray, Arrays]:
+        """One case's frame, and the model's maps of it."""
 
 
 @dataclass(frozen=True)

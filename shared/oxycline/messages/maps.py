@@ -30,8 +30,8 @@ class Maps(Message):
     state: str = Field(description="good, degraded, clean the film, or no reading.")
     frame: Pixels = Field(description="48 x 48 x 3 bytes (rows, columns, RGB), in base64.")
     maps: dict[str, Grid] = Field(
-        description="`residual`: how far each pixel is from the Stern-Volmer law, as a share of its brightness. "
-        "From a network also `fouling`, `confidence` and `attention`, each from 0 to 1."
+        description="`residual`, each pixel's distance from the Stern-Volmer law as a share of its brightness; and "
+        "`fouling`, `confidence` and `attention`, from 0 to 1. Empty unless a network is served."
     )
 
     def pixels(self) -> np.ndarray:

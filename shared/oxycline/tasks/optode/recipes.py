@@ -1,0 +1,110 @@
+"""How the default ensemble is trained."""
+
+from collections.abc import Mapping
+
+import torch
+from pydantic import Field, PrivateAttr
+from torch import Tensor, nn
+
+from oxycline.arrays import Arrays
+from oxycline.readings import SIDE
+from oxycline.tasks.base import Config
+from oxycline.tasks.optode import inputs
+from oxycline.tasks.optode.film import AGE_DAYS, pool
+from oxycline.tasks.optode.network import PlainVit, VitPinn
+from oxycline.tasks.optode.stern_volmer import UNIT
+from oxycline.times import DAY
+from oxycline.training.recipe import Batch, Recipe
+
+_CLEAN, _FOULED = 0.04, 0.3
+"""The usual size of a pixel's log residual, when it is clean and when it is not."""
+
+
+class FilmRecipe(Recipe):
+    max_cases: int = 12_000
+    """Each takes 27 kB while training."""
+
+    def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
+        return inputs.configure(features)
+
+
+def as_batch(features: Arrays, config: Config) -> Batch:
+    cases = inputs.cases(features, config)
+    truth, age_days = features["oxygen"][:, None] / UNIT, (cases.issued[-1] - cases.issued) / DAY
+    known = torch.ones(cases.shape, dtype=torch.bool)
+    tensors = {name: torch.from_numpy(array) for name, array in cases.inputs.items()}
+    batch = Batch(tensors, torch.tensor(truth).float(), known, UNIT * known, torch.tensor(age_days).float())
+    return batch.take(tensors["readable"][:, 0] > 0)
+
+
+def error_loss(outputs: dict[str, Tensor], truth: Tensor) -> Tensor:
+    """[N, 1] The absolute error in hundredths of the unit, and the likelihood that teaches `scale`."""
+    error = (outputs["value"] - truth).abs()
+    return 100 * (error.square() + 0.003**2).sqrt() + 0.3 * (error.detach() / outputs["scale"] + outputs["scale"].log())
+
+
+class Default(FilmRecipe):
+    steps: int = Field(120, ge=1)
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    holdout: float = Field(0.25, gt=0, lt=1)
+    width: int = Field(32, ge=2, multiple_of=2)
+    depth: int = Field(2, ge=1)
+    physics: bool = True
+    """False trains the bare transformer, for comparison."""
+    physics_weight: float = Field(1.0, ge=0)
+    margin: float = Field(1.4, ge=1)
+    """Widens the intervals once calibrated. Errors come by the day, few days are held out, and fouling grows."""
+    _whole: Batch = PrivateAttr()
+    """A sample of the whole record, for the refit: the training loop shows a recipe only a few frames at a time."""
+
+    def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
+        config = super().configure(features)
+        self._whole = as_batch(inputs.labelled([piece for pieces in features.values() for piece in pieces]), config)
+        return config
+
+    def network(self, config: Config, example: Batch) -> nn.Module:
+        if not self.physics:
+            return PlainVit(self.width, self.depth, example.inputs["frame"][:: len(example) // 500 + 1])
+        member = VitPinn(self.width, self.depth)
+        member.film.calibrate(example)
+        return member
+
+    def augment(self, batch: Batch) -> Batch:
+        """Half the frames get a dark, tinted patch where there was none, so the fouling head has something certain."""
+        frame = batch.inputs["frame"]
+        draw = torch.rand(len(frame), 7, 1, 1, device=frame.device)
+        axis = torch.arange(SIDE, device=frame.device)
+        distance = ((axis[:, None] - SIDE * draw[:, 0]).square() + (axis - SIDE * draw[:, 1]).square()).sqrt()
+        cover = (2 + 8 * draw[:, 2] - distance).clamp(0, 1) * (draw[:, 3] < 0.5)
+        passes = 0.15 + 0.5 * draw[:, 4:].permute(0, 2, 3, 1)
+        return batch.with_inputs(frame=frame * (1 - cover[..., None] * (1 - passes)), cover=cover.flatten(1))
+
+    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        given = dict(batch.inputs)
+        cover, age = given.pop("cover"), -batch.age_days / AGE_DAYS
+        if not isinstance(network, VitPinn):
+            return error_loss(network(**given), batch.truth).mean()
+        film = network.film
+        if age.max() > film.span[1]:  # the held-out end has been judged, and the refit has begun
+            film.cpu().calibrate(self._whole)
+            film.to(age.device)
+            network.margin.fill_(self.margin)
+        view, at = film.view(film.logs(given["frame"])), film.conditions(given["temperature"], given["trend"], age)
+        outputs = network.read(view, at)
+        fouling = outputs["fouling"]
+
+        # Each pixel either obeys its law at the true oxygen or is fouled. As this is a likelihood, the mask pays for
+        # every pixel that it excuses, and cannot switch the physics off.
+        residual = film.residual(view, batch.truth[:, 0], at)
+        miss = residual.abs() + film.dimming(view).abs() / 2
+        clean, fouled = (-miss / size - torch.tensor(size).log() for size in (_CLEAN, _FOULED))
+        softplus = nn.functional.softplus
+        physics = softplus(fouling) - torch.logaddexp(clean, fouled + fouling)
+        losses = error_loss(outputs, batch.truth) + pool(film.area, cover * softplus(-fouling))
+        losses = losses + self.physics_weight * pool(film.area, physics)
+        recent = (age - film.span[1]).exp()[:, None]
+        return (recent * losses).sum() / (recent.sum() + 1e-9)
+
+    def for_demo(self) -> Config:
+        return {"members": 2, "steps": 30}
