@@ -1,3 +1,3 @@
 """The alert service: it wakes someone before the oxygen runs out."""
 
-SERVICES: dict[str, str] = {}
+SERVICES: dict[str, str] = {"alerts": "service:service"}

@@ -12,6 +12,7 @@ from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Transport
 from oxycline.errors import BadMessage, Unavailable
 from oxycline.messages import site_events
+from oxycline.messages.alerts import Alert
 from oxycline.messages.site_events import SiteEvent
 from oxycline.readings import Flag, source_code
 from oxycline.service.runtime import Runtime
@@ -111,6 +112,25 @@ def _concerns(event: SiteEvent, rows: np.ndarray) -> np.ndarray:
     if event.depth_m is not None:
         concerned &= np.abs(rows["level"] - event.depth_m) < SAME_DEPTH_M
     return concerned
+
+
+def concerns(event: SiteEvent, source: str | None, level: float | None, variable: str | None) -> bool:
+    """Whether an event is about one sensor. A source or variable of None stands for any."""
+    return (
+        (source is None or event.source in (None, source))
+        and (variable is None or event.variable in (None, variable))
+        and (event.depth_m is None or (level is not None and abs(level - event.depth_m) < SAME_DEPTH_M))
+    )
+
+
+def covers(event: SiteEvent, time: int) -> bool:
+    return event.end is not None and micros(event.start) <= time < micros(event.end)
+
+
+def addresses(event: SiteEvent, alert: Alert) -> bool:
+    """Whether an acknowledgement or a silence is meant for an alert."""
+    named = event.alert_id in (None, alert.id) and event.alert_kind in (None, alert.kind)
+    return named and concerns(event, alert.source or "", alert.depth_m, alert.variable or "")
 
 
 def flagged(rows: np.ndarray, events: Iterable[SiteEvent]) -> np.ndarray:

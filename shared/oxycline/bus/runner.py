@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 import structlog
 
 from oxycline.bus import topics
-from oxycline.bus.base import Incoming, Subscription
-from oxycline.bus.stage import Applier, Stage
+from oxycline.bus.base import Incoming, Outgoing, Subscription
+from oxycline.bus.stage import Applier, Stage, Timed
 from oxycline.errors import Fenced, Unavailable
 from oxycline.service import metrics
 from oxycline.service.runtime import Runtime
@@ -32,6 +33,11 @@ class _Runner:
         self._runtime, self._stage = runtime, stage
         self._apply = Applier(stage)
         self._pulse = runtime.health.pulse(stage.name)
+        self._tick_s = stage.tick_s if isinstance(stage, Timed) else None
+        self._ticked = 0.0
+        # In a thread, so that heartbeats and probes are answered meanwhile; in its own, so that an alarm never queues
+        # behind other stages for one.
+        self._in_thread = partial(asyncio.get_running_loop().run_in_executor, ThreadPoolExecutor(1, stage.name))
 
     async def run(self, subscribe: Subscribe) -> None:
         stage = self._stage
@@ -54,22 +60,37 @@ class _Runner:
             if batch := await subscription.poll(0.5):
                 with metrics.BATCH_SECONDS.labels(self._stage.name).time():
                     await self._handle(batch, subscription)
+            if self._tick_s is not None and time.monotonic() - self._ticked >= self._tick_s:
+                await self._tick(batch, subscription)
             self._pulse.beat(ready=subscription.assigned)
             if time.monotonic() - measured > 2:
                 measured = time.monotonic()
                 metrics.LAG.labels(self._stage.name).set(await subscription.lag())
                 waited = (self._runtime.clock() - batch[0].timestamp) / SECOND if batch else 0
                 metrics.LAG_SECONDS.labels(self._stage.name).set(waited)
+        if self._tick_s is not None:
+            await self._tick([], subscription)
 
     async def _handle(self, batch: list[Incoming], subscription: Subscription) -> None:
-        # In a thread, so that heartbeats and probes are answered meanwhile.
-        outputs, changes = await asyncio.to_thread(self._apply, batch, subscription.state)
+        outputs, changes = await self._in_thread(self._apply, batch, subscription.state)
+        await self._write(outputs, changes, subscription)
+        await subscription.commit()
+        metrics.CONSUMED.labels(self._stage.name).inc(len(batch))
+
+    async def _tick(self, batch: list[Incoming], subscription: Subscription) -> None:
+        # While a backlog is worked off, time stands where the backlog does: what waits unread is not missing.
+        if not subscription.assigned or (not batch and await subscription.lag()):
+            return
+        reached = min(message.timestamp for message in batch) if batch else self._runtime.clock()
+        outputs, changes = await self._in_thread(self._apply.tick, reached, subscription.state)
+        await self._write(outputs, changes, subscription)
+        self._ticked = time.monotonic()
+
+    async def _write(self, outputs: list[Outgoing], changes: dict[str, bytes], subscription: Subscription) -> None:
         if outputs:
             await self._insist(partial(self._runtime.bus.send, outputs), subscription)
         if changes:
             await self._insist(partial(subscription.save, changes), subscription)
-        await subscription.commit()
-        metrics.CONSUMED.labels(self._stage.name).inc(len(batch))
         metrics.PRODUCED.labels(self._stage.name).inc(len(outputs))
 
     async def _insist(self, write: Callable[[], Awaitable[None]], subscription: Subscription) -> None:

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import orjson
 import structlog
@@ -36,6 +36,18 @@ class Stage(Protocol, Generic[T]):
 
     def process(self, batch: Mapping[str, list[T]], state: MutableMapping[str, bytes]) -> list[Outgoing]:
         """Handle each key's messages in order. Change only `state`, and only the batch's keys in it."""
+
+
+@runtime_checkable
+class Timed(Protocol):
+    """A stage that also acts as time passes."""
+
+    @property
+    def tick_s(self) -> float:
+        """The least time between ticks."""
+
+    def tick(self, reached: int, state: MutableMapping[str, bytes]) -> list[Outgoing]:
+        """`state` has every key of this worker. What was written before the time `reached` has been processed."""
 
 
 @dataclass
@@ -89,6 +101,15 @@ class Applier:
         for key, value in state.items():
             entries[key].value = value
         return outputs, {key: entries[key].dump() for key in state}
+
+    def tick(self, reached: int, stored: Mapping[str, bytes]) -> tuple[list[Outgoing], dict[str, bytes]]:
+        """As for a batch, but of a `Timed` stage's tick."""
+        assert isinstance(self._stage, Timed)
+        entries = {key: _Entry.load(value) for key, value in stored.items()}
+        state = {key: entry.value for key, entry in entries.items() if entry.value is not None}
+        outputs = self._stage.tick(reached, state)
+        changed = {key: value for key, value in state.items() if value != entries[key].value}
+        return outputs, {key: _Entry(entries[key].reach, value).dump() for key, value in changed.items()}
 
     def _attempt(self, messages: Iterable[Incoming], state: dict[str, bytes]) -> list[Outgoing]:
         decoded: dict[str, list[Any]] = {}

@@ -1,0 +1,161 @@
+"""The ways to reach a contact: a webhook, an Apprise address, or a local command."""
+
+import asyncio
+import logging
+import os
+import signal
+import ssl
+import threading
+import zlib
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+import httpx
+import orjson
+
+from oxycline.messages.alerts import Alert
+from oxycline.settings.alerts import Contact
+from oxycline_alerts import wording
+
+# It logs each address at "info", and a webhook's address is often its password.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+class Undelivered(Exception):
+    """Try again. The message never holds the address, which may be a secret."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    alert: Alert
+    reason: Literal["new", "reminder", "escalation"] = "new"
+    sounding: int = 1
+    """How many of the site's alerts for this contact are open and unanswered, so that a siren knows when to stop."""
+
+    @property
+    def title(self) -> str:
+        prefix = {"new": "", "reminder": "Still open: ", "escalation": "Nobody has answered: "}[self.reason]
+        return prefix + wording.title(self.alert)
+
+    @property
+    def body(self) -> str:
+        alert = self.alert
+        if alert.state in ("acknowledged", "cleared") or alert.kind in ("test", "system-down"):
+            return alert.text
+        return f'{alert.text}\n\nTo stop the reminders: oxycline alerts ack "{alert.site}" --id {alert.id}'
+
+    def json(self) -> bytes:
+        extra = {"title": self.title, "reason": self.reason, "sounding": self.sounding}
+        return orjson.dumps(self.alert.model_dump(mode="json") | extra)
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    contact: Contact = field(repr=False)
+    kind: Literal["webhook", "notify", "command"]
+    address: str = field(repr=False)
+
+    @property
+    def key(self) -> str:
+        """Stays the same when other addresses are added or removed."""
+        return f"{self.name}/{self.kind}/{zlib.crc32(self.address.encode()):08x}"
+
+    def hears_of(self, site: str, kind: str) -> bool:
+        return site in (self.contact.sites or (site,)) and kind in (self.contact.kinds or (kind,))
+
+    async def send(self, notice: Notice, timeout_s: float) -> None:
+        """Returns once the receiver has it, or raises `Undelivered`."""
+        try:
+            async with asyncio.timeout(timeout_s):
+                match self.kind:
+                    case "webhook":
+                        await call(self.address, notice.json())
+                    case "notify":
+                        await _in_own_thread(lambda: _notify(self.address, notice))
+                    case "command":
+                        await _run(self.contact.command, notice)
+        except TimeoutError:
+            raise Undelivered(f"no answer within {timeout_s:g} s") from None
+
+
+def channels(contacts: Mapping[str, Contact]) -> list[Channel]:
+    found = []
+    for name, contact in contacts.items():
+        if contact.webhook:
+            found.append(Channel(name, contact, "webhook", contact.webhook.get_secret_value()))
+        found += [Channel(name, contact, "notify", url.get_secret_value()) for url in contact.notify]
+        if contact.command:
+            found.append(Channel(name, contact, "command", " ".join(contact.command)))
+    return found
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+async def call(url: str, body: bytes | None = None) -> None:
+    """POST a JSON body, or GET without one. The caller sets the deadline, as a slow trickle defeats httpx's own."""
+    method, headers = ("POST", {"Content-Type": "application/json"}) if body else ("GET", {})
+    try:
+        async with (
+            httpx.AsyncClient(verify=_trust(), timeout=None) as client,
+            client.stream(method, url, content=body, headers=headers) as answer,
+        ):
+            if not answer.is_success:
+                raise Undelivered(f"it answered {answer.status_code}")
+    except httpx.HTTPError as error:
+        raise Undelivered(type(error).__name__) from None
+
+
+async def _in_own_thread(work: Callable[[], None]) -> None:
+    """Not in the loop's pool, where hung mail servers would starve the stages, nor one that exit waits for."""
+    future: Future[None] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(future)
+
+
+def _notify(url: str, notice: Notice) -> None:
+    import apprise
+
+    calm = {"cleared": apprise.NotifyType.SUCCESS, "acknowledged": apprise.NotifyType.INFO}
+    loud = apprise.NotifyType.FAILURE if notice.alert.severity == "critical" else apprise.NotifyType.WARNING
+    kind = calm.get(notice.alert.state, loud)
+    # Declared as text, so that it is escaped where a service takes HTML.
+    if not apprise.Apprise(url).notify(notice.body, notice.title, kind, body_format=apprise.NotifyFormat.TEXT):
+        raise Undelivered("the service did not take it")
+
+
+async def _run(command: tuple[str, ...], notice: Notice) -> None:
+    alert = notice.alert
+    facts = {"ID": alert.id, "SITE": alert.site, "KIND": alert.kind, "STATE": alert.state, "SOUNDING": notice.sounding}
+    # Our own variables may hold tokens and passwords.
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("OXYCLINE_")}
+    environment |= {f"ALERT_{name}": str(value) for name, value in facts.items()}
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=asyncio.subprocess.PIPE, stdout=2, env=environment, start_new_session=True
+        )
+    except OSError as error:
+        raise Undelivered(f"cannot run {command[0]}: {error.strerror}") from None
+    try:
+        await process.communicate(notice.json())
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        raise
+    if process.returncode:
+        raise Undelivered(f"{command[0]} ended with status {process.returncode}")

@@ -1,0 +1,139 @@
+"""The delivery stage: it keeps each site's ledger durable, and sends what is owed without ever waiting for it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping, MutableMapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import get_args
+
+import structlog
+
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.messages import alerts
+from oxycline.messages.alerts import Alert, AlertKind
+from oxycline.service.runtime import Runtime
+from oxycline.site_events import SiteEvents
+from oxycline.times import SECOND
+from oxycline_alerts import metrics
+from oxycline_alerts.channels import Channel, Notice, Undelivered, channels
+from oxycline_alerts.ledger import LEDGER, Ledger, Owed
+
+log = structlog.get_logger()
+
+_AT_ONCE = {"webhook": 8, "notify": 4, "command": 1}
+"""For one channel. Commands run in turn, so that a siren's "off" never overtakes its "on"."""
+_LONGEST_PAUSE_S = 30
+_PARTING_S = 2
+
+
+async def attempt(channel: Channel, notice: Notice, timeout_s: float) -> bool:
+    try:
+        await channel.send(notice, timeout_s)
+    except Exception as error:  # whatever one channel does, the others go on
+        reason = str(error) if isinstance(error, Undelivered) else type(error).__name__
+        log.error("not delivered", id=notice.alert.id, contact=channel.name, by=channel.kind, reason=reason)
+        metrics.DELIVERIES.labels(channel.name, "failed").inc()
+        return False
+    metrics.DELIVERIES.labels(channel.name, "delivered").inc()
+    return True
+
+
+@dataclass
+class _Errand:
+    """The attempts to bring one alert to one channel."""
+
+    owed: Owed
+    started: int
+    sending: Future[bool] | None = None
+    failures: int = 0
+    not_before: int = 0
+
+
+class DeliveryStage:
+    name = "alerts-delivery"
+    reads = (topics.ALERTS, topics.ALERT_UPDATES)
+    writes = ()
+    tick_s = 0.0
+
+    def __init__(self, runtime: Runtime, events: SiteEvents, loop: asyncio.AbstractEventLoop) -> None:
+        self._runtime, self._events, self._loop = runtime, events, loop
+        self._errands: dict[tuple[str, str], _Errand] = {}
+        self.reached = runtime.clock()
+        self.stuck_for = 0
+        """The longest that a critical alarm has failed to reach anyone at all."""
+
+    def decode(self, message: Incoming) -> tuple[str, Alert]:
+        return message.topic, alerts.decode(message.value)
+
+    def process(
+        self, batch: Mapping[str, list[tuple[str, Alert]]], state: MutableMapping[str, bytes]
+    ) -> list[Outgoing]:
+        for key, items in batch.items():
+            ledger = LEDGER.validate_json(state[key]) if state.get(key) else Ledger()
+            for topic, alert in items:
+                if topic == topics.ALERTS:
+                    ledger.record(alert, self._runtime.clock())
+            for topic, alert in items:
+                if topic == topics.ALERT_UPDATES:
+                    ledger.update(alert)
+            state[key] = LEDGER.dump_json(ledger)
+        return []
+
+    def tick(self, reached: int, state: MutableMapping[str, bytes]) -> list[Outgoing]:
+        now, settings = self._runtime.clock(), self._runtime.settings.alerts
+        ledgers = {site: LEDGER.validate_json(value) for site, value in state.items()}
+        if stopping := self._runtime.stopping:
+            # What arrives unrecorded would be sent again after the restart.
+            wait([errand.sending for errand in self._errands.values() if errand.sending], _PARTING_S)
+        self._collect(ledgers, now)
+        everyone = channels(settings.contacts)
+        owed = [
+            each
+            for site, ledger in ledgers.items()
+            for each in ledger.plan(everyone, settings, self._events.of(site), now)
+        ]
+        self._dispatch([] if stopping else owed, now)
+        for site, ledger in ledgers.items():
+            state[site] = LEDGER.dump_json(ledger) if ledger.cases else b""
+        self._measure(ledgers, now)
+        self.reached = reached
+        return []
+
+    def _collect(self, ledgers: Mapping[str, Ledger], now: int) -> None:
+        for key, errand in list(self._errands.items()):
+            if errand.sending is None or not errand.sending.done():
+                continue
+            if errand.sending.result():
+                if ledger := ledgers.get(errand.owed.notice.alert.site):
+                    ledger.delivered(errand.owed, now)
+                del self._errands[key]
+            else:
+                errand.not_before = now + min(2**errand.failures, _LONGEST_PAUSE_S) * SECOND
+                errand.sending, errand.failures = None, errand.failures + 1
+
+    def _dispatch(self, owed: list[Owed], now: int) -> None:
+        wanted = {(each.notice.alert.id, each.channel.key): each for each in owed}
+        self._errands = {key: errand for key, errand in self._errands.items() if errand.sending or key in wanted}
+        busy = Counter(channel for (_, channel), errand in self._errands.items() if errand.sending)
+        for key, each in wanted.items():
+            self._errands.setdefault(key, _Errand(each, now))
+        # What has not failed yet goes first, so that a notice which a receiver chokes on blocks no other.
+        for key, each in sorted(wanted.items(), key=lambda item: self._errands[item[0]].failures):
+            errand, channel = self._errands[key], each.channel
+            if errand.sending or now < errand.not_before or busy[channel.key] >= _AT_ONCE[channel.kind]:
+                continue
+            busy[channel.key] += 1
+            sending = attempt(channel, each.notice, self._runtime.settings.alerts.timeout_s)
+            errand.owed, errand.sending = each, asyncio.run_coroutine_threadsafe(sending, self._loop)
+
+    def _measure(self, ledgers: Mapping[str, Ledger], now: int) -> None:
+        cases = {key: case for ledger in ledgers.values() for key, case in ledger.cases.items() if not case.closed}
+        counts = Counter((case.latest.kind, not case.sounding) for case in cases.values())
+        for kind in get_args(AlertKind):
+            for acknowledged in (False, True):
+                metrics.OPEN.labels(kind, str(acknowledged).lower()).set(counts[kind, acknowledged])
+        unheard = {key for key, case in cases.items() if not case.told and case.latest.severity == "critical"}
+        self.stuck_for = max((now - e.started for (key, _), e in self._errands.items() if key in unheard), default=0)
+        metrics.UNDELIVERED.set(self.stuck_for / SECOND)

@@ -1,0 +1,89 @@
+"""From a block of predictions to samples."""
+
+from collections.abc import Iterator, Mapping
+from itertools import repeat
+
+import numpy as np
+
+from oxycline.arrays import Arrays, last_of_runs
+from oxycline.messages.predictions import Estimates
+from oxycline.settings.alerts import Limits
+from oxycline.times import HOUR
+from oxycline.variables import CODES
+from oxycline_alerts.measured import levels
+from oxycline_alerts.rules import Rule, Sample
+
+CAMERA = "camera"
+"""The source of the optode's frames, and so the name that site events know it by."""
+_FILM = {"clean the film": 1.0, "degraded": 0.0, "good": -1.0}
+_JUST = 1e-9
+"""Makes a chance that equals its threshold count as past it."""
+_HEAT_HOURS = 24
+
+
+def source_of(task: str) -> str:
+    return CAMERA if task == "optode" else task
+
+
+def samples(estimates: Estimates, rules: Mapping[str, Rule], limits: Limits) -> Iterator[tuple[Rule, list[Sample]]]:
+    whole = estimates.extra | estimates.columns
+    for rule in rules.values():
+        mine = whole["variable"] == CODES[rule.variable]
+        table = {name: column[mine] for name, column in whole.items()}
+        value, blank = table["value"], np.full(mine.sum(), np.nan)
+        match estimates.task, rule.kind:
+            case "oxygen-forecast", "oxygen-low-forecast":
+                chance = np.asarray(table.get("p_below", blank), float)
+                # Until its intervals are calibrated, a forecast is taken at its word.
+                taken = np.where(np.isnan(chance) & ~np.isnan(value), value < rule.limit, chance)
+                excess = taken - limits.forecast_chance + _JUST
+                yield rule, _ahead(table, excess, chance, rule, limits.forecast_hours)
+            case "profile", "heat-forecast":
+                yield rule, _ahead(table, value - rule.limit, blank, rule, _HEAT_HOURS)
+            case "optode", "oxygen-low" if rule.variable == "oxygen":
+                yield rule, _present(table, rule.limit - value, value, rule.limit, blank)
+            case "optode", "film-fouled" if "state" in table:
+                excess = np.array([_FILM.get(state, np.nan) for state in table["state"]])
+                yield rule, _present(table, excess, blank, None, blank)
+            case "oxygen", "probe-drift" if "drift" in table:
+                drift = np.asarray(table["drift"], float)
+                yield rule, _present(table, np.abs(drift) - rule.limit, drift, rule.limit, blank)
+            case "river", "irrigation-estimate" if "p_exceed" in table:
+                chance = np.asarray(table["p_exceed"], float)
+                limit = None if rule.variable == "ph" else rule.limit
+                yield rule, _present(table, chance - 0.5 + _JUST, value, limit, chance)
+
+
+def _numbers(column: np.ndarray) -> list[float | None]:
+    return [None if number != number else number for number in column.tolist()]
+
+
+def _present(
+    table: Arrays, excess: np.ndarray, value: np.ndarray, limit: float | None, chance: np.ndarray
+) -> list[Sample]:
+    rows = np.flatnonzero(~np.isnan(excess))
+    rows = rows[np.argsort(table["time"][rows], kind="stable")]
+    columns = table["time"][rows].tolist(), levels(table["depth_m"][rows]), excess[rows].tolist(), _numbers(value[rows])
+    return list(map(Sample._make, zip(*columns, repeat(limit), repeat(None), _numbers(chance[rows]))))
+
+
+def _ahead(table: Arrays, excess: np.ndarray, chance: np.ndarray, rule: Rule, hours: int) -> list[Sample]:
+    """One sample for each issue and depth: the worst of the hours ahead, and the first of them past the limit."""
+    rows = np.flatnonzero(~np.isnan(excess + table["value"]) & (table["time"] - table["issued"] <= hours * HOUR))
+    if not len(rows):
+        return []
+    depth = np.nan_to_num(table["depth_m"], nan=-1000)
+    rows = rows[np.lexsort((depth[rows], table["issued"][rows]))]
+    starts = np.flatnonzero(np.roll(last_of_runs(table["issued"][rows], depth[rows]), 1))
+    never = np.iinfo(np.int64).max
+    crossing = np.minimum.reduceat(np.where(excess > 0, table["time"], never)[rows], starts)
+    columns = (
+        table["issued"][rows[starts]].tolist(),
+        levels(table["depth_m"][rows[starts]]),
+        np.maximum.reduceat(excess[rows], starts).tolist(),
+        (rule.direction * np.maximum.reduceat(rule.direction * table["value"][rows], starts)).tolist(),
+        [rule.limit] * len(starts),
+        [None if time == never else time for time in crossing.tolist()],
+        _numbers(np.fmax.reduceat(chance[rows], starts)),
+    )
+    return list(map(Sample._make, zip(*columns, strict=True)))

@@ -1,0 +1,105 @@
+"""Run a past record through the same watch as the service, and score its alerts against what happened."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oxycline import times
+from oxycline.arrays import last_of_runs
+from oxycline.messages.alerts import Alert
+from oxycline.messages.predictions import Estimates
+from oxycline.readings import Readings, merge, series, split, upsert
+from oxycline.settings.sites import Site
+from oxycline.times import DAY, HOUR, MINUTE, micros
+from oxycline.variables import CODES
+from oxycline_alerts.measured import measurements
+from oxycline_alerts.memory import Memory
+from oxycline_alerts.track import NEVER
+from oxycline_alerts.watch import Watch
+
+SHORTEST_EVENT = 30 * MINUTE
+SAME_EVENT = 3 * HOUR
+"""Low readings this close together are one event."""
+MONTH = 30.44 * DAY
+_BLOCK_ROWS = 50_000
+_OPEN = 2**62
+
+
+def replay(name: str, site: Site, blocks: Iterable[Readings] = (), estimates: Iterable[Estimates] = ()) -> list[Alert]:
+    """Every step of one site's alerts, in time order. A file does not say when its rows arrived, so none is silent."""
+    now = times.now()
+    watch = Watch(name, site, (), Memory(), now)
+    for block in merge(blocks):
+        for piece in split(block, _BLOCK_ROWS):
+            watch.readings(piece, now, NEVER)
+    for each in estimates:
+        watch.predictions(each, now, NEVER)
+    return sorted(watch.alerts, key=lambda alert: alert.time)
+
+
+@dataclass(frozen=True)
+class Score:
+    events: int = 0
+    warnings: tuple[int, ...] = ()
+    """For each event caught, how long before its first low reading the alert came; negative if after."""
+    false_alarms: int = 0
+    watched: int = 0
+    """The time that the record covers, gaps aside."""
+    on_alert: int = 0
+    """The time with an alert open and the oxygen not low."""
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+    @property
+    def missed(self) -> int:
+        return self.events - len(self.warnings)
+
+    @property
+    def false_a_month(self) -> float:
+        return self.false_alarms * MONTH / max(self.watched, 1)
+
+    def __str__(self) -> str:
+        text = f"caught {len(self.warnings)} of {self.events} events; "
+        text += f"{self.false_alarms} false alarms ({self.false_a_month:.1f} a month)"
+        return text + (f"; median warning {np.median(self.warnings) / MINUTE:+.0f} min" if self.warnings else "")
+
+
+def _lasting(rows: np.ndarray, below: float) -> np.ndarray:
+    """The start of each stretch in which one sensor reads low without a break for long enough."""
+    rows = upsert(rows)
+    time, low = rows["time"], rows["value"] < below
+    last = last_of_runs(series(rows), low, np.cumsum(np.diff(time, prepend=time[0]) > SAME_EVENT))
+    starts = time[np.roll(last, 1)]
+    return starts[low[last] & (time[last] - starts >= SHORTEST_EVENT)]
+
+
+def score(alerts: Sequence[Alert], rows: np.ndarray, below: float, *, ahead: bool = False) -> Score:
+    """Judge one site's alerts of one kind over the span of `rows`.
+
+    An event is oxygen under `below` for half an hour or more. It is caught if an alert is open during it, or, with
+    `ahead`, already before it. An alarm is false if no reading under `below` comes while it is open.
+    """
+    rows = measurements(rows, times.now())
+    if not len(rows := rows.compress(rows["variable"] == CODES["oxygen"])):
+        return Score()
+    time, low = rows["time"], rows["value"] < below
+    lows = np.unique(time[low])
+    runs = np.split(lows, np.flatnonzero(np.diff(lows) > SAME_EVENT) + 1)
+    lasting = _lasting(rows, below)
+    events = [(run[0], run[-1]) for run in runs if len(run) and ((lasting >= run[0]) & (lasting <= run[-1])).any()]
+
+    ends = {alert.id: micros(alert.time) for alert in alerts if alert.state == "cleared"}
+    spans = [(micros(alert.time), ends.get(alert.id, _OPEN)) for alert in alerts if alert.state == "raised"]
+    raised, cleared = np.array(spans, np.int64).reshape(-1, 2).T
+    warnings = []
+    for first, last in events:
+        if (during := (raised <= (first - 1 if ahead else last)) & (cleared >= first)).any():
+            warnings.append(int(first - raised[during].min()))
+    empty = np.searchsorted(lows, raised) == np.searchsorted(lows, cleared, side="right")
+    steps = np.diff(time, append=time[-1])
+    steps[steps > SAME_EVENT] = 0
+    is_open = np.searchsorted(np.sort(raised), time, "right") > np.searchsorted(np.sort(cleared), time, "right")
+    false_alarms = int((empty & (raised >= time[0]) & (raised <= time[-1])).sum())
+    return Score(len(events), tuple(warnings), false_alarms, int(steps.sum()), int(steps[is_open & ~low].sum()))

@@ -1,0 +1,91 @@
+"""What an alert says to someone who has just been woken."""
+
+from datetime import UTC
+from zoneinfo import ZoneInfo
+
+from oxycline import times
+from oxycline.messages.alerts import Alert, AlertKind
+from oxycline.variables import CODES, UNITS
+from oxycline_alerts.rules import Rule
+from oxycline_alerts.track import Track
+
+TITLES: dict[AlertKind, str] = {
+    "oxygen-low": "Low oxygen",
+    "oxygen-low-forecast": "Low oxygen expected",
+    "heat": "Water too warm",
+    "heat-forecast": "Warm water expected",
+    "irrigation": "Water past an irrigation limit",
+    "irrigation-estimate": "Water probably past an irrigation limit",
+    "film-fouled": "Oxygen film fouled",
+    "probe-drift": "Oxygen probe drifting",
+    "source-silent": "No readings",
+    "sensor-silent": "No oxygen readings",
+    "system-down": "Alarms are not working",
+    "test": "Trial alarm",
+}
+_NAMES = {"ph": "pH", "tds": "TDS", "oxygen_saturation": "Oxygen"}
+_FORESIGHT = 12 * times.HOUR
+
+
+def clock(stamp: int, zone: ZoneInfo | None) -> str:
+    return times.to_datetime(stamp).astimezone(zone or UTC).strftime("%H:%M %Z on %d %b")
+
+
+def duration(span: int) -> str:
+    minutes = max(1, round(span / times.MINUTE))
+    return f"{minutes} min" if minutes < 100 else f"{minutes / 60:.1f}".removesuffix(".0") + " h"
+
+
+def amount(value: float | None, variable: str) -> str:
+    return f"{round(value or 0, 2):g} {UNITS[CODES[variable]]}".removesuffix(" pH")
+
+
+def heading(kind: AlertKind, site: str, source: str | None, level: float | None) -> str:
+    return (
+        f"{TITLES[kind]} at {site}" + ("" if level is None else f", {level:g} m") + (f" ({source})" if source else "")
+    )
+
+
+def title(alert: Alert) -> str:
+    prefix = "" if alert.state == "raised" else f"{alert.state.capitalize()}: "
+    return prefix + heading(alert.kind, alert.site, alert.source, alert.depth_m)
+
+
+def expected(track: Track, rule: Rule) -> int | None:
+    """When a forecast crosses its limit, or when falling oxygen would reach the critical level."""
+    sample, level, trend = track.latest, track.critical_level(rule), track.trend()
+    if level is None or sample.value is None or sample.value <= level or not trend or trend > 0:
+        return sample.expected
+    left = (level - sample.value) / trend * times.HOUR
+    return sample.time + round(left) if left < _FORESIGHT else None
+
+
+def finding(track: Track, rule: Rule, zone: ZoneInfo | None) -> str:
+    sample, variable = track.latest, rule.variable
+    name, at = _NAMES.get(variable, variable.capitalize()), clock(sample.time, zone)
+    value, limit = amount(sample.value, variable), amount(sample.limit, variable)
+    chance = "" if sample.chance is None else f" ({sample.chance:.0%} likely)"
+    match rule.kind:
+        case "film-fouled":
+            return f"At {at} the film " + ("is clear." if sample.excess < 0 else "needs cleaning.")
+        case "probe-drift":
+            return f"At {at} it is off by about {value}; the limit is {limit}."
+        case "irrigation-estimate":
+            verdict = f"past its limit{chance}" if sample.excess > 0 else "probably within its limit"
+            return f"{name} is estimated at {value} at {at}, {verdict}."
+        case "oxygen-low-forecast" | "heat-forecast":
+            if sample.expected is None:
+                return f"The forecast of {at} reaches {value}; the limit is {limit}."
+            when = f"{clock(sample.expected, zone)}, {duration(sample.expected - sample.time)} after this forecast"
+            return f"{name} may pass {limit} by {when}{chance}. The forecast reaches {value}."
+    text = f"{name} is {value} at {at}; the limit is {limit}."
+    if (trend := track.trend()) is not None:
+        pace = f"{'Rising' if trend > 0 else 'Falling'} by {amount(abs(trend), variable)} an hour"
+        text += f" {pace if abs(trend) >= 0.005 else 'Steady'}."
+    if level := track.critical_level(rule):
+        if (sample.value or 0) <= level:
+            text += f" It is below the critical {amount(level, variable)}: act now."
+        elif moment := expected(track, rule):
+            left = f"{duration(moment - sample.time)} left"
+            text += f" At this rate {amount(level, variable)} by {clock(moment, zone)}: {left}."
+    return text

@@ -1,0 +1,149 @@
+"""`alerts`: try the contacts, answer an alert, and choose limits on a past record."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from oxycline.errors import UserError
+from oxycline_cli.commands.events import LOCAL, Depth, Note, SiteName, Token, Url, record
+from oxycline_cli.inputs import Files, say, takes_files
+
+if TYPE_CHECKING:
+    from oxycline.messages.alerts import Alert
+    from oxycline.settings.sites import Site
+
+app, alerts = Typer(), Typer(help="Test, answer and replay alerts.", no_args_is_help=True)
+app.add_typer(alerts, name="alerts")
+
+Config = Annotated[Path, Argument(help="The settings file.")]
+AlertId = Annotated[str | None, Option("--id", help="Only this alert.")]
+Kind = Annotated[str | None, Option(help="Only alerts of this kind.")]
+_DEFAULT = Path("oxycline.yaml")
+
+
+def _print(steps: list["Alert"], *columns: str) -> None:
+    import csv
+    import sys
+
+    rows = [[fields[name] for name in columns] for fields in (step.model_dump(mode="json") for step in steps)]
+    csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *rows])
+
+
+@alerts.command("test")
+def send_trial(
+    config: Config = _DEFAULT, contact: Annotated[str | None, Option(help="Only this contact.")] = None
+) -> None:
+    """Send a trial alarm to every contact, and say who got it."""
+    import asyncio
+
+    from oxycline.settings.load import load
+    from oxycline_alerts.trial import trial
+
+    outcomes = asyncio.run(trial(load(config).alerts, contact))
+    for channel, fault in outcomes:
+        say(f"{channel.name}, by {channel.kind}: " + (f"FAILED: {fault}" if fault else "delivered"))
+    if any(fault for _, fault in outcomes):
+        raise UserError("the trial alarm did not reach every address")
+
+
+@alerts.command("list")
+def list_open(config: Config = _DEFAULT) -> None:
+    """Print the open alerts as CSV."""
+    import asyncio
+    from contextlib import AsyncExitStack, aclosing, suppress
+
+    from oxycline.bus import topics
+    from oxycline.bus.connect import connect
+    from oxycline.errors import BadMessage
+    from oxycline.messages.alerts import decode
+    from oxycline.settings.load import load
+
+    async def read() -> list["Alert"]:
+        latest, bus = {}, connect(load(config))
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(bus.close)
+            batches = await stack.enter_async_context(aclosing(bus.follow(topics.ALERTS)))
+            while batch := await anext(batches):
+                for message in batch:
+                    with suppress(BadMessage):
+                        alert = decode(message.value)
+                        latest[alert.id] = alert
+        return [alert for alert in latest.values() if alert.state != "cleared"]
+
+    _print(asyncio.run(read()), "id", "since", "site", "kind", "state", "text")
+
+
+@alerts.command()
+def ack(
+    site: SiteName, alert: AlertId = None, kind: Kind = None, note: Note = "", url: Url = LOCAL, token: Token = None
+) -> None:
+    """Acknowledge a site's open alerts: they stop repeating, unless they worsen."""
+    record(url, token, site, kind="acknowledge", alert_id=alert, alert_kind=kind, note=note)
+
+
+@alerts.command()
+def silence(
+    site: SiteName,
+    hours: Annotated[float, Option(help="At most a week.")] = 2,
+    alert: AlertId = None,
+    kind: Kind = None,
+    depth: Depth = None,
+    note: Note = "",
+    url: Url = LOCAL,
+    token: Token = None,
+) -> None:
+    """Tell nobody of a site's alerts for a time. What is still open then is sent."""
+    record(url, token, site, kind="silence", hours=hours, alert_id=alert, alert_kind=kind, depth_m=depth, note=note)
+
+
+def _with_limits(site: "Site", **limits: float | None) -> "Site":
+    from pydantic import ValidationError
+
+    from oxycline.errors import explain
+
+    given = {name: value for name, value in limits.items() if value is not None}
+    try:
+        return site.model_copy(update={"limits": site.limits.model_validate(site.limits.model_dump() | given)})
+    except ValidationError as error:
+        raise UserError(explain(error)) from None
+
+
+@alerts.command()
+@takes_files
+def replay(
+    files: Files,
+    oxygen_below: Annotated[float | None, Option(metavar="MG_L", help="The limit to try.")] = None,
+    hold_minutes: Annotated[float | None, Option(help="The hold time to try.")] = None,
+    event_below: Annotated[
+        float | None, Option(metavar="MG_L", help="Score against lows under this level, not under the limit.")
+    ] = None,
+    config: Annotated[Path | None, Option(help="A settings file, for each site's other limits.")] = None,
+    model: Annotated[Path | None, Option(metavar="DIR", help="A bundle, to replay its predictions too.")] = None,
+    details: Annotated[bool, Option("--details", help="Add the depth, value and message.")] = False,
+) -> None:
+    """Print the alerts that a past record would have raised, and score them."""
+    from oxycline.arrays import join
+    from oxycline.settings.load import load
+    from oxycline.settings.root import Settings
+    from oxycline_alerts import replay as past
+
+    settings, blocks, steps = load(config) if config else Settings(), files.read(), []
+    if model:
+        from oxycline import features
+        from oxycline.models.predictor import Predictor
+
+        predictor = Predictor.load(model)
+    for name in dict.fromkeys(block.site for block in blocks):
+        site = _with_limits(settings.site(name), oxygen_below_mg_l=oxygen_below, hold_minutes=hold_minutes)
+        mine = [block for block in blocks if block.site == name]
+        estimates = predictor.predict(features.of_record(predictor.task, mine, site), site) if model else ()
+        found = past.replay(name, site, mine, estimates)
+        rows, below = join(*(block.rows for block in mine)), event_below or site.limits.oxygen_below_mg_l
+        forecast = model and predictor.task.name == "oxygen-forecast"
+        for kind in ("oxygen-low", "oxygen-low-forecast") if forecast else ("oxygen-low",):
+            score = past.score([step for step in found if step.kind == kind], rows, below, ahead=kind != "oxygen-low")
+            say(f"{name}, {kind} against {below:g} mg/L: {score if score.watched else 'no oxygen in mg/L to score'}")
+        steps += [step for step in found if details or step.state != "worsened"]
+    extra = ("depth_m", "value", "text") if details else ()
+    _print(sorted(steps, key=lambda step: step.time), "time", "site", "kind", "state", *extra)

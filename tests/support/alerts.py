@@ -1,0 +1,143 @@
+"""The alert stages on a clock that the test turns, and receivers for what they send."""
+
+import asyncio
+import email
+import email.policy
+import json
+from types import SimpleNamespace
+
+import numpy as np
+from aiosmtpd.smtp import SMTP
+
+from deploy.kafka.broker import free_port
+from oxycline import variables
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming
+from oxycline.bus.stage import Applier
+from oxycline.messages import alerts, observations, predictions
+from oxycline.messages.predictions import Estimates
+from oxycline.readings import Readings
+from oxycline.service.event_routes import NewEvent
+from oxycline.settings.root import Settings
+from oxycline.site_events import SiteEvents
+from oxycline.times import HOUR, MINUTE, to_datetime
+from oxycline_alerts.stages import MeasuredStage, PredictedStage
+from tests.support.records import START
+
+
+def block(end, values, every=15, variable="oxygen", source="buoy", **columns):
+    """Readings `every` minutes apart, the last at the time `end`."""
+    time = end - np.rint(np.arange(len(values))[::-1] * every * MINUTE).astype(np.int64)
+    return Readings.of("pen", source, time=time, variable=variables.CODES[variable], value=values, **columns)
+
+
+class Pen:
+    """One site under watch. Its state passes through bytes at every step, as across a restart."""
+
+    def __init__(self, **site):
+        self.now, self.events, self.alerts, self.others, self._offset = START, SiteEvents(), [], [], 0
+        self._runtime = SimpleNamespace(clock=lambda: self.now)
+        self.configure(**site)
+        stages = MeasuredStage(self._runtime, self.events), PredictedStage(self._runtime, self.events)
+        self._measured, self._predicted = ((Applier(stage), {}) for stage in stages)
+
+    def configure(self, **site):
+        self._runtime.settings = Settings.model_validate({"sites": {"pen": site}})
+
+    def _keep(self, state, outputs, changes):
+        state |= changes
+        self.alerts += [alerts.decode(message.value) for message in outputs if message.topic == topics.ALERTS]
+        self.others += [message for message in outputs if message.topic != topics.ALERTS]
+        assert not [message for message in outputs if message.topic == topics.DEAD_LETTERS]
+
+    def deliver(self, messages):
+        for message in messages:
+            apply, state = self._predicted if message.topic == topics.PREDICTIONS else self._measured
+            self._offset += 1
+            self._keep(state, *apply([Incoming(*message, 0, self._offset, self.now)], state))
+
+    def wait(self, minutes=0):
+        self.now += round(minutes * MINUTE)
+        for apply, state in (self._measured, self._predicted):
+            self._keep(state, *apply.tick(self.now, state))
+
+    def send(self, *blocks):
+        self.deliver([message for each in blocks for message in observations.outgoing(topics.OBSERVATIONS, each)])
+
+    def live(self, values, every=15, **sensor):
+        for value in values:
+            self.wait(every)
+            self.send(block(self.now, [value], **sensor))
+
+    def predict(self, task, values, variable="oxygen", ahead=False, **extra):
+        count = len(values)
+        columns = {
+            "issued": np.full(count, self.now),
+            "time": self.now + np.arange(1, count + 1) * HOUR * ahead,
+            "depth_m": np.full(count, 2, np.float32),
+            "variable": np.full(count, variables.CODES[variable]),
+            **dict.fromkeys(("value", "lower", "upper"), np.array(values, float)),
+            "status": np.full(count, "ok", object),
+        }
+        extra = {name: np.array(column) for name, column in extra.items()}
+        self.deliver(predictions.outgoing(Estimates("pen", task, "model", columns, extra)))
+
+    def mark(self, kind, ago=0, **fields):
+        self.events.add(NewEvent(kind=kind, start=to_datetime(self.now - ago * MINUTE), **fields).at("pen", self.now))
+        self.wait()
+
+    @property
+    def story(self):
+        return [f"{alert.kind} {alert.state}" for alert in self.alerts]
+
+
+class Receiver:
+    """A server on loopback that can be down, and come up on the same port."""
+
+    def __init__(self):
+        self.port, self.got, self._server = free_port(), [], None
+
+    async def has(self, count=1, **wanted):
+        return len([each for each in self.got if wanted.items() <= each.items()]) >= count
+
+    def stop(self):
+        if self._server:
+            self._server.close()
+
+
+class Webhook(Receiver):
+    hangs = False
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/secret-path"
+
+    async def start(self):
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", self.port)
+        return self
+
+    async def _serve(self, reader, writer):
+        head = (await reader.readuntil(b"\r\n\r\n")).decode().lower()
+        length = int(head.partition("content-length:")[2].partition("\r")[0] or 0)
+        self.got.append(json.loads(await reader.readexactly(length) or "{}"))
+        if self.hangs:
+            await reader.read()
+        else:
+            writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+        writer.close()
+
+
+class Mailbox(Receiver):
+    @property
+    def url(self):
+        return f"mailto://127.0.0.1:{self.port}?from=oxycline@example.com&to=watch@example.com"
+
+    async def start(self):
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(lambda: SMTP(self, hostname="localhost"), "127.0.0.1", self.port)
+        return self
+
+    async def handle_DATA(self, server, session, envelope):
+        letter = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        self.got.append({"subject": letter["Subject"], "body": letter.get_body(("plain",)).get_content()})
+        return "250 OK"
