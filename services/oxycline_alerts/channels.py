@@ -120,7 +120,8 @@ async def _in_own_thread(work: Callable[[], None]) -> None:
 
     def run() -> None:
         try:
-            future.set_result(work())
+            work()
+            future.set_result(None)
         except Exception as error:
             future.set_exception(error)
 

@@ -54,7 +54,7 @@ class _Watching(ABC, Generic[B]):
 
     def __init__(self, runtime: Runtime, events: SiteEvents) -> None:
         self._runtime, self._events = runtime, events
-        self.reached = runtime.clock()
+        self.reached: int = runtime.clock()
         """Everything written before this time has been judged."""
 
     @abstractmethod
@@ -112,7 +112,7 @@ class _Watching(ABC, Generic[B]):
         for alert in news:
             metrics.STEPS.labels(alert.kind, alert.state).inc()
             log.warning("alert", id=alert.id, state=alert.state, text=alert.text)
-        return [*map(alerts.outgoing, news), *updates]
+        return [alerts.outgoing(alert) for alert in news] + updates
 
 
 class MeasuredStage(_Watching[Readings]):
