@@ -19,6 +19,8 @@ services:
       OXYCLINE_HTTP__WRITER_TOKEN: ${WRITER_TOKEN:?write .env as the top of compose.yaml shows}
       OXYCLINE_HTTP__READER_TOKEN: ${READER_TOKEN:?write .env as the top of compose.yaml shows}
       OXYCLINE_KAFKA__BOOTSTRAP_SERVERS: kafka:9092
+    # For providers' passwords and contacts' addresses, as OXYCLINE_SECTION__KEY=value.
+    env_file: [{path: secrets.env, required: false}]
     # Set LISTEN=0.0.0.0 in .env to let buoys in.
     ports: ["${LISTEN:-127.0.0.1}:8470:8470"]
     read_only: true

@@ -6,7 +6,8 @@
 #   grids    serve, with the libraries for NetCDF, GRIB and the Copernicus services
 #   trainer  grids, with torch; it can run every service
 
-FROM python:3.11-slim-bookworm AS build
+# The full image, for its C compiler: faust-streaming has no wheel for arm64.
+FROM python:3.11-bookworm AS build
 # A pod's root is read-only, so bytecode that is not compiled here is compiled again at every start.
 ARG UV_COMPILE_BYTECODE=1
 ENV UV_CONSTRAINT=/src/constraints.txt UV_PYTHON=/opt/oxycline/bin/python

@@ -69,20 +69,18 @@ services:
   # The sources poll, so each runs as a single pod. One that no site uses idles, and can be switched off.
   cmems:
     image: grids
-    persistence: {enabled: true}
     resources:
       limits: {memory: 2Gi}
   era5:
     image: grids
-    persistence: {enabled: true}
     resources:
       limits: {memory: 2Gi}
-  weather:
-    persistence: {enabled: true}
+  weather: {}
   buoy:
     image: grids
-    persistence: {enabled: true}
+  # Reads cameras, and takes uploaded frames. Its volume remembers how far it has read.
   camera:
+    persistence: {enabled: true}
     clients: true
     secrets: [writer-token]
   # Its state comes back from Kafka; a volume only shortens the restart.
@@ -98,6 +96,8 @@ services:
       requests: {cpu: 200m, memory: 384Mi}
       limits: {memory: 2Gi}
   alerts:
+    clients: true
+    secrets: [writer-token]
     resources:
       requests: {cpu: 100m}
   archive:
@@ -174,14 +174,15 @@ ingress:
   enabled: false
   className: ""
   annotations: {}
-  # The console and the API.
-  host: ""
-  # The gateway. Its paths interleave with the API's, so it needs a name of its own.
-  ingestHost: ""
+  # A host name for each service to publish. Their paths interleave, so they cannot share one.
+  hosts: {}
+  #   api: farm.example          # the console and the API
+  #   ingest: in.farm.example    # readings
+  #   camera: cam.farm.example   # frames
   tls:
     # Switch this off only if TLS ends in front of the ingress: tokens travel in every request.
     enabled: true
-    # The certificate for both hosts; defaults to <release>-tls.
+    # The certificate for all the hosts; defaults to <release>-tls.
     secretName: ""
 
 networkPolicy:

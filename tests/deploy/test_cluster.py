@@ -22,7 +22,7 @@ EVERYTHING = {
         "features": {"autoscaling": {"enabled": True}},
         "inference-river": {"like": "inference", "persistence": {"enabled": True}},
     },
-    "ingress": {"enabled": True, "host": "farm.example", "ingestHost": "in.farm.example"},
+    "ingress": {"enabled": True, "hosts": {"api": "farm.example", "ingest": "in.farm.example"}},
     "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboards")},
 }
 

@@ -2,9 +2,10 @@
 {{- $name := include "oxycline.name" . }}
 {{- $services := include "oxycline.services" . | fromJson }}
 {{- with .Values.ingress }}
-{{- if eq .host .ingestHost }}{{ fail "ingress: set host, ingestHost, or both to different names" }}{{ end }}
-{{- if and .host (not $services.api) }}{{ fail "ingress.host needs services.api" }}{{ end }}
-{{- if and .ingestHost (not $services.ingest) }}{{ fail "ingress.ingestHost needs services.ingest" }}{{ end }}
+{{- $hosts := values .hosts | uniq | sortAlpha }}
+{{- if or (not $hosts) (ne (len $hosts) (len .hosts)) }}
+{{- fail "ingress.hosts: give each service to publish a host name of its own" }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -18,28 +19,23 @@ spec:
   {{- end }}
   {{- if .tls.enabled }}
   tls:
-    - hosts: {{ list .host .ingestHost | compact | toJson }}
+    - hosts: {{ toJson $hosts }}
       secretName: {{ .tls.secretName | default (printf "%s-tls" $name) | quote }}
   {{- end }}
   rules:
-    {{- with .host }}
-    - host: {{ quote . }}
+    {{- range $service, $host := .hosts }}
+    {{- if not (dig $service "clients" false $services) }}
+    {{- fail (printf "ingress.hosts.%s: that is not an enabled service which answers clients" $service) }}
+    {{- end }}
+    - host: {{ quote $host }}
       http:
         paths:
           - path: /metrics
             pathType: Prefix
-            backend: {service: {name: {{ $name }}-nowhere, port: {number: 8470}}}
+            backend: {service: {name: {{ $name }}-nowhere, port: {name: closed}}}
           - path: /
             pathType: Prefix
-            backend: {service: {name: {{ $name }}-api, port: {name: http}}}
-    {{- end }}
-    {{- with .ingestHost }}
-    - host: {{ quote . }}
-      http:
-        paths:
-          - path: /v1
-            pathType: Prefix
-            backend: {service: {name: {{ $name }}-ingest, port: {name: http}}}
+            backend: {service: {name: {{ $name }}-{{ $service }}, port: {name: http}}}
     {{- end }}
 {{- end }}
 ---
