@@ -63,7 +63,7 @@ class Node:
                 env[variable["name"]] = self._local(value, name, spec)
         return env
 
-    def _spawn(self, name, command, env):
+    def spawn(self, name, command, env):
         with (self._folder / f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(command, env=env, cwd=self._folder, stdout=log, stderr=log)
         return self.processes[name]
@@ -73,10 +73,18 @@ class Node:
             spec = self._release.pods[name]["spec"]
             self.mount_settings(name, self._release)
         [container] = spec["containers"]
+        return self.spawn(name, *self._inside(name, spec, container["command"] + container["args"]))
+
+    def execute(self, name, *command):
+        """Like `kubectl exec`."""
+        command, env = self._inside(name, self._release.pods[name]["spec"], command)
+        return subprocess.run(command, env=env, cwd=self._folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def _inside(self, name, spec, command):
+        [container] = spec["containers"]
         programs = self._images.bin(re.fullmatch(r"oxycline-(\w+):.*", container["image"])[1])
-        command = [self._local(word, name, spec) for word in container["command"] + container["args"]]
         image = {"PATH": f"{programs}:{os.defpath}", "HOME": self._local("/tmp", name, spec), "OMP_NUM_THREADS": "1"}
-        return self._spawn(name, command, image | self._environment(name, spec))
+        return [self._local(word, name, spec) for word in command], image | self._environment(name, spec)
 
     def start_kafka(self):
         """As apache/kafka starts: Kafka's own wrapper turns the environment into properties and formats the disk."""
@@ -84,8 +92,8 @@ class Node:
         env = {"PATH": os.environ["PATH"]} | self._environment("kafka", spec)
         config, empty = (self._local(path, "kafka", spec) for path in ("/opt/kafka/config", "/tmp"))
         setup = java("kafka.docker.KafkaDockerWrapper", "setup", "-D", empty, "-M", empty, "-F", config)
-        assert self._spawn("kafka", setup, env).wait() == 0, self.log("kafka")
-        self._spawn("kafka", java("kafka.Kafka", f"{config}/server.properties"), env)
+        assert self.spawn("kafka", setup, env).wait() == 0, self.log("kafka")
+        self.spawn("kafka", java("kafka.Kafka", f"{config}/server.properties"), env)
         self.wait("kafka")
 
     def wait(self, name, probe="readinessProbe"):
