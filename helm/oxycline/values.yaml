@@ -104,7 +104,7 @@ services:
     archive: write
   trainer:
     image: trainer
-    archive: read
+    archive: write
     secrets: [signing-key]
     persistence: {enabled: true, size: 5Gi}
     resources:
@@ -120,7 +120,7 @@ services:
   exporter:
     egress: false
 
-# The volume that the archive writes and the trainer and API read. It is unused if settings.archive.url is set.
+# The volume that the archive and the trainer write and the API reads. It is unused if settings.archive.url is set.
 archive:
   # A claim of yours, instead of a new one.
   existingClaim: ""
