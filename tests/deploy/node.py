@@ -44,7 +44,7 @@ class Node:
 
     def mount_settings(self, name, release):
         """Like the kubelet, by swapping a link."""
-        spec, folder = release.pods[name]["spec"], self._folder / name / "settings"
+        spec, folder = release.spec(name), self._folder / name / "settings"
         [volume] = [each for each in spec["volumes"] if each["name"] == "settings"]
         for source in volume["projected"]["sources"]:
             for key, text in release.secrets[source["secret"]["name"]].items():
@@ -68,16 +68,15 @@ class Node:
             self.processes[name] = subprocess.Popen(command, env=env, cwd=self._folder, stdout=log, stderr=log)
         return self.processes[name]
 
-    def start(self, name, spec=None):
-        if spec is None:
-            spec = self._release.pods[name]["spec"]
-            self.mount_settings(name, self._release)
+    def start(self, name, release=None):
+        spec = self._release.spec(name)
+        self.mount_settings(name, release or self._release)
         [container] = spec["containers"]
         return self.spawn(name, *self._inside(name, spec, container["command"] + container["args"]))
 
     def execute(self, name, *command):
         """Like `kubectl exec`."""
-        command, env = self._inside(name, self._release.pods[name]["spec"], command)
+        command, env = self._inside(name, self._release.spec(name), command)
         return subprocess.run(command, env=env, cwd=self._folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def _inside(self, name, spec, command):
@@ -88,7 +87,7 @@ class Node:
 
     def start_kafka(self):
         """As apache/kafka starts: Kafka's own wrapper turns the environment into properties and formats the disk."""
-        spec = self._release.pods["kafka"]["spec"]
+        spec = self._release.spec("kafka")
         env = {"PATH": os.environ["PATH"]} | self._environment("kafka", spec)
         config, empty = (self._local(path, "kafka", spec) for path in ("/opt/kafka/config", "/tmp"))
         setup = java("kafka.docker.KafkaDockerWrapper", "setup", "-D", empty, "-M", empty, "-F", config)
@@ -97,7 +96,7 @@ class Node:
         self.wait("kafka")
 
     def wait(self, name, probe="readinessProbe"):
-        [container] = self._release.pods[name]["spec"]["containers"]
+        [container] = self._release.spec(name)["containers"]
         action = container[probe].get("httpGet") or container[probe]["tcpSocket"]
         [port] = [each["containerPort"] for each in container["ports"] if each["name"] == action["port"]]
 

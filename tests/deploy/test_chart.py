@@ -21,7 +21,7 @@ def default():
 
 
 def container(release, name):
-    return release.pods[name]["spec"]["containers"][0]
+    return release.spec(name)["containers"][0]
 
 
 def secrets_of(release, name):
@@ -32,7 +32,7 @@ def secrets_of(release, name):
 def settings_of(release, name, folder, others=None):
     """The settings as that pod loads them. `others` are Secrets from outside the chart."""
     known = release.secrets | (others or {})
-    for source in release.pods[name]["spec"]["volumes"][0]["projected"]["sources"]:
+    for source in release.spec(name)["volumes"][0]["projected"]["sources"]:
         files = known[source["secret"]["name"]]
         for item in source["secret"].get("items", [{"key": key, "path": key} for key in files]):
             (folder / item["path"]).write_text(files[item["key"]].replace("/etc/oxycline", str(folder)))

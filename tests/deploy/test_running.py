@@ -147,8 +147,10 @@ def test_torch_is_in_the_trainers_image_alone(images):
         subprocess.run([program("uv"), "pip", "check", "-p", images.bin(name) / "python"], check=True)
 
 
-def test_helm_test_passes(farm):
-    assert farm.node.start("test", farm.release.kind("Pod")["test"]["spec"]).wait() == 0, farm.node.log("test")
+def test_helm_test_passes_unless_a_site_is_faulty(farm):
+    assert farm.node.start("test").wait() == 0, farm.node.log("test")
+    assert farm.node.start("test", Release.of(settings=settings(farm.inbox, typo={"depht": 2}))).wait() == 1
+    assert "sites.typo.depht" in farm.node.log("test")
 
 
 def test_a_forecast_comes_out_from_a_model_that_the_trainer_signed(farm, learnt):

@@ -63,6 +63,10 @@ class Release:
         """The pod template of each workload."""
         return {name: each["spec"]["template"] for name, each in self.kind("Deployment", "StatefulSet").items()}
 
+    def spec(self, name):
+        """That of a workload's pods, or of a bare pod."""
+        return (self.pods | self.kind("Pod"))[name]["spec"]
+
     @property
     def secrets(self):
         """Their text, by full name."""

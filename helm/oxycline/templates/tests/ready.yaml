@@ -28,5 +28,12 @@ spec:
             secretKeyRef: {name: {{ include "oxycline.secretName" . | quote }}, key: reader-token}
       resources:
         requests: {cpu: 10m, memory: 64Mi}
-        limits: {memory: 128Mi}
+        limits: {memory: 256Mi}
       {{- include "oxycline.hardened" . | nindent 6 }}
+      volumeMounts:
+        - {name: settings, mountPath: /etc/oxycline, readOnly: true}
+  volumes:
+    - name: settings
+      projected:
+        sources:
+          - secret: {name: {{ include "oxycline.name" . }}-settings}
