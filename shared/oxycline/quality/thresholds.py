@@ -65,8 +65,8 @@ def table(overrides: tuple[tuple[str, Checks], ...]) -> Thresholds:
         fail_high,
         suspect_low,
         suspect_high,
-        steps=np.moveaxis(steps, 0, -1).copy(),  # type: ignore[call-overload]
-        followed=np.isfinite(steps).any(axis=(1, 2)),
+        steps=np.array(steps).transpose(1, 2, 0).copy(),
+        followed=np.array([np.isfinite(each).any() for each in steps]),
         may_crash=np.isin(variables.NAMES, list(_ANOXIC)),
         may_rest_below=np.array([(_ANOXIC | {"salinity": 0.5}).get(name, 0.0) for name in variables.NAMES]),
     )
