@@ -13,7 +13,9 @@ from oxycline.errors import BadMessage, Unavailable, UserError
 from oxycline.messages import observations
 from oxycline.messages.base import NAME_PATTERN
 from oxycline.publish import publish
-from oxycline.readers.base import Hints, Parsed, Problem
+from oxycline.readers.base import DateOrder, DecimalMark, Hints, Parsed, Problem
+from oxycline.readers.header import parse_meanings
+from oxycline.readers.levels import Tracker
 from oxycline.readers.text import read_csv, read_json
 from oxycline.service import metrics
 from oxycline.service.access import Bearer, authorise
@@ -56,6 +58,7 @@ def read_blocks(data: bytes, hints: Hints) -> Parsed:
 _READERS: dict[str, Callable[[bytes, Hints], Parsed]] = {
     "application/json": read_json,
     "text/csv": read_csv,
+    "text/tab-separated-values": read_csv,
     "application/x-ndjson": read_blocks,
 }
 _EXAMPLE = {"time": "2026-06-01T12:00:00Z", "depth_m": 2, "temperature_degC": 14.2, "oxygen_mg_l": 8.1}
@@ -85,6 +88,7 @@ class Gateway:
         self._runtime = runtime
         self._pulse = runtime.health.pulse("gateway")
         self._bytes = self._requests = 0
+        self._levels = Tracker()
 
     async def run(self) -> None:
         while not self._runtime.stopping:
@@ -103,6 +107,9 @@ class Gateway:
         bearer: Bearer,
         source: Annotated[str, Query(pattern=NAME_PATTERN, description="Tells sensors at one depth apart.")] = "buoy",
         depth: Annotated[float | None, Query(ge=0, le=12_000, description="The sensor's nominal depth, m.")] = None,
+        date_order: Annotated[DateOrder | None, Query(description="For dates such as 01/02/2025.")] = None,
+        decimal: Annotated[DecimalMark | None, Query(description="For numbers such as 1,234.")] = None,
+        column: Annotated[list[str] | None, Query(max_length=100, description="Such as Ch1=oxygen mg/L.")] = None,
     ) -> Receipt:
         """Store one reading or many. A bad row is reported and the good ones are kept."""
         settings = self._runtime.settings
@@ -114,15 +121,26 @@ class Gateway:
         read = _READERS.get(request.headers.get("content-type", "").split(";")[0].strip().lower())
         if read is None:
             raise HTTPException(415, f"set Content-Type to one of {', '.join(_READERS)}")
-        hints = Hints(site=site, source=source, timezone=known.timezone, depth=depth, levels=known.depths)
 
         body = await read_body(request, MAX_BODY_BYTES)
         if self._bytes + len(body) > MAX_BYTES_IN_FLIGHT or self._requests >= MAX_REQUESTS_IN_FLIGHT:
             raise Unavailable("too many requests are waiting")
         self._bytes, self._requests = self._bytes + len(body), self._requests + 1
         try:
+            hints = Hints(
+                site=site,
+                source=source,
+                timezone=known.timezone,
+                depth=depth,
+                levels=known.depths,
+                date_order=date_order,
+                decimal=decimal,
+                columns=parse_meanings(column or ()),
+            )
             parsed = read(body, hints) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body, hints)
             self._screen(parsed, site)
+            for block in parsed.blocks if read is not read_blocks else ():
+                self._levels.settle(block, hints)
             accepted = await publish(self._runtime, parsed.blocks, "http")
         except UserError as error:
             raise HTTPException(400, str(error)) from error

@@ -1,6 +1,7 @@
 import gzip
 
 import httpx
+import numpy as np
 import pytest
 
 from deploy.kafka.broker import free_port
@@ -87,3 +88,21 @@ async def test_without_tokens_only_this_machines_own_names_serve(http):
     assert (await http.post(PATH, json=reading, headers={"Host": "rebound.example"})).status_code == 403
     assert (await http.post("/v1/sites/typo/readings", json=reading)).status_code == 404
     assert "/v1/sites/{site}/readings" in (await http.get("/openapi.json")).json()["paths"]
+
+
+@pytest.mark.parametrize("settings", [{"sites": {"pen": {"token": TOKEN}}}])
+@pytest.mark.parametrize(
+    ("depths", "levels"), [([4.97, 4.89, 4.89, 5.0, 5.12], [np.nan] * 5), ([2, 10, 2, 10], [2, 10, 2, 10])]
+)
+async def test_one_row_at_a_time_a_tidal_sonde_is_one_level_and_a_chain_is_not(http, system, depths, levels):
+    for hour, depth in enumerate(depths):
+        await http.post(PATH, json=ONE | {"time": f"2025-06-01T0{hour}:00Z", "depth_m": depth})
+    np.testing.assert_array_equal((await stored(system))["level"], levels)
+
+
+async def test_the_query_settles_what_a_body_leaves_open(http, system):
+    body, named = "When;Ch1\n01/02/2025 12:00;1,234\n", ["When=time", "Ch1=conductivity mS/cm"]
+    for query in ({}, {"column": "Ch1=mood"}, {"column": named}):
+        assert (await http.post(PATH, content=body, headers=CSV, params=query)).status_code == 400
+    await http.post(PATH, content=body, headers=CSV, params={"column": named, "date_order": "dmy"})
+    assert (await stored(system))[["time", "value"]].tolist() == [(1_738_407_600_000_000, 1234)]

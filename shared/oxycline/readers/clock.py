@@ -116,7 +116,7 @@ def _clock_text(cell: str) -> str:
 
 def _from_serials(table: Table, column: Column, title: str) -> Column:
     """A spreadsheet's day numbers, which a lone number in a column called `time` need not be."""
-    if not _SERIAL.fullmatch(_sample(column)) or not ("dat" in title.lower() or title.lower() in ("time", "timestamp")):
+    if not _SERIAL.fullmatch(_sample(column)) or re.search(r"(?i)sec|\bm?s\b", title):
         return column
     filled = [cell.strip() for cell in column.cells if cell.strip()]
     whole_days = all(cell.isdigit() for cell in filled)

@@ -21,7 +21,10 @@ def read_workbook(data: bytes, hints: Hints) -> Parsed:
     try:
         _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
     except (CalamineError, zipfile.BadZipFile, RuntimeError) as error:
         raise UserError(f"not a workbook that can be read: {error}") from error
     filled = {name: rows for name, rows in sheets.items() if rows}

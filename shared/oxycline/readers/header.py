@@ -120,7 +120,7 @@ def _plan(names: tuple[str, ...], units: tuple[str, ...], meanings: Meanings) ->
             stated = unit or "".join(_BRACKETED.findall(name))
             if kind := lexicon.quantity(f"{told} {stated}") or lexicon.quantity(told):
                 found.append((place, kind._replace(rank=-1, assumed=False)))
-        elif kind := lexicon.quantity(f"{dialect.meanings.get(keys[place], name)} {unit}"):
+        elif kind := _quantity(dialect.meanings.get(keys[place], name), unit):
             found.append((place, kind))
     _choose(made, found)
     _drop_idle_roles(made)
@@ -149,6 +149,13 @@ def _plan(names: tuple[str, ...], units: tuple[str, ...], meanings: Meanings) ->
         advice = made.notes or ["name one with --column 'HEADER=temperature degC'"]
         raise UserError(f"no column holds a known variable among: {_listed(names)}; {advice[0]}")
     return made
+
+
+def _quantity(name: str, unit: str) -> Quantity | None:
+    """A name that holds a unit must not contradict the row of units."""
+    if (kind := lexicon.quantity(name)) and not kind.assumed:
+        return None if kind.is_in(unit) is False else kind
+    return lexicon.quantity(f"{name} {unit}")
 
 
 def _choose(made: Plan, found: list[tuple[int, Quantity]]) -> None:

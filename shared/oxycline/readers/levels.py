@@ -3,12 +3,15 @@
 import numpy as np
 
 from oxycline.readers.base import Hints
+from oxycline.readings import Readings
 from oxycline.times import HOUR, MINUTE
 
 _APART_M = 0.2
 """Sensors on a chain hang at least this far apart."""
 _GREATEST_TIDE_M = 17.0
 _TIDE_IN_TEN_MINUTES_M = 0.8
+_TRACKED_DEPTHS = 64
+_TRACKED_SOURCES = 10_000
 
 
 def assign(time: np.ndarray, depth: np.ndarray, hints: Hints) -> np.ndarray:
@@ -23,6 +26,31 @@ def assign(time: np.ndarray, depth: np.ndarray, hints: Hints) -> np.ndarray:
     elif hints.depth is not None:
         level[known] = lone
     return level
+
+
+class Tracker:
+    """Tells a lone sonde from a chain when rows come a few at a time, by the depths that each source last sent."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], np.ndarray] = {}
+
+    def settle(self, block: Readings, hints: Hints) -> None:
+        """Set the levels of a block that a reader has just made with these hints."""
+        rows = block.rows
+        known = ~np.isnan(rows["depth"])
+        depth, level = rows["depth"][known].astype(float).round(3), rows["level"][known]
+        if hints.levels or hints.depth is not None or not len(depth) or (np.abs(level - depth) > 0.001).any():
+            return
+        key, mine = (block.site, block.source), rows["time"][known] + 1j * depth
+        pairs = np.unique(np.append(self._seen.pop(key, mine), mine))
+        self._seen[key] = pairs[-_TRACKED_DEPTHS:].copy()
+        if len(self._seen) > _TRACKED_SOURCES:
+            del self._seen[next(iter(self._seen))]
+        if np.ptp(pairs.imag) > 0:
+            lone = np.isnan(_infer(pairs.real, pairs.imag, np.nan))[pairs.searchsorted(mine)]
+        else:  # nobody hangs a sensor at 4.97 m
+            lone = np.rint(depth * 1000) % 50 > 0
+        rows["level"][known] = np.where(lone, np.nan, depth)
 
 
 def _nearest(levels: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -61,6 +89,8 @@ def _swaying_chain(moments: np.ndarray, together: np.ndarray, depth: np.ndarray)
 def _one_at_a_time(time: np.ndarray, depth: np.ndarray, lone: float) -> np.ndarray:
     """A lone sonde, unless the depths are those of a cast or of a chain whose sensors report in turn."""
     distinct = np.unique(depth)
+    if not (distinct % 0.5).any() and np.isnan(lone):
+        return depth
     edges = distinct[1:][np.diff(distinct) >= _APART_M]
     if len(edges) and len(depth) >= 2 * (len(edges) + 1):
         if len(edges) == len(distinct) - 1:

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from oxycline import variables
-from oxycline.readers import units
-from oxycline.readers.units import squash, words
+from oxycline.readers import units, zones
+from oxycline.readers.units import Conversion, squash, words
 
 MAX_NAME = 200
 
@@ -35,9 +35,10 @@ _TIME = re.compile(
     r"(sample|sampling|observation|obs|local|utc|gmt|unix|epoch|measurement|reading|valid|activitystart)?"
     r"(date(and)?time(stamp)?|timestamp|date|time|ts|epoch|datum(zeit|uhrzeit)?|uhrzeit|zeit(stempel)?|dato|tid(spunkt)?"
     r"|fecha(y?hora)?|hora|(date)?heure)"
-    r"(local|utc|gmt|z|iso(8601)?|lst|unix|epoch|sec|seconds(since19700101t000000z)?|ampm|[ymdhs]|\d"
+    r"(local|utc|gmt|z|iso(8601)?|lst|unix|epoch|sec|seconds(since19700101t000000z)?|ampm|tt|[ymdhs]|\d"
     r"|[a-z]{1,2}[sd]t|[cew]es?t)*+"
 )
+_ZONE_NAME = re.compile(rf"{zones.REGION.pattern}|\([A-Za-z ]+ Time\)")
 
 _OXYGEN = "oxygen oxygen_saturation"
 # Variables: names that imply our unit if none is stated | names that need a unit. The unit picks among the variables.
@@ -78,11 +79,26 @@ _NAMES = {
 # These give way to any other column for the same variable.
 _VAGUE = {"cond": "conductivity", "conduct": "conductivity", "leitfahigkeit": "conductivity"}
 _IN_SITU = ("actualconductivity", "seawaterelectricalconductivity", "cndc", "lowrange", "highrange", "fullrange")
-_DEPTHS = ("depth", "dep", "deph", "sampledepth", "sensordepth", "tiefe", "dybde", "profundidad", "profondeur", "z")
+_DEPTHS = (
+    "depth",
+    "dep",
+    "deph",
+    "sampledepth",
+    "sensordepth",
+    "tiefe",
+    "dybde",
+    "profundidad",
+    "profondeur",
+    "verticalposition",
+    "z",
+)
 _PRESSURES = ("pres", "pressure", "seawaterpressure")
 _FILLER = {"avg", "mean", "average", "smp", "value", "conc", "concen", "concentration", "at", "in", "water", "deg"}
-_NOISE = re.compile(r"\((LGR|SEN) S/N.*|\(\d{5,}\)|I[PT]+S-\d\d|(@|\bat)? ?(?<!\d)25 ?(°|deg)? ?C\b")
+_NOISE = re.compile(
+    r"^Ch: ?\d+ - |\((LGR|SEN) S/N.*|\(\d{5,}\)|I[PT]+S-\d\d|(@|\bat)? ?(?<!\d)25 ?(°|deg)? ?C\b", re.IGNORECASE
+)
 _AT_DEPTH = re.compile(r"(?:^| )(\d+(?:[.,]\d+)?) (m|cm|ft)(?: |$)")
+_ACCEPTED = {variable.name: units.accepted(variable) for variable in variables.VARIABLES} | {"depth": units.LENGTHS}
 _USGS_COLUMN = re.compile(r"(?:X_|\d+_)(\d{5})(?:_000(?:00|03|08|11))?")
 _USGS = {
     "00010": "temperature degC",
@@ -118,19 +134,28 @@ class Quantity(NamedTuple):
     in_situ: bool = False
     """Conductivity at the water's own temperature."""
 
+    def is_in(self, unit: str) -> bool | None:
+        """Whether this is the column's unit, or None if it is no unit of this quantity."""
+        found = _ACCEPTED[self.name].get(squash(unit))
+        return None if found is None else found == (abs(self.factor), self.offset)
+
+    @property
+    def below_a_thousand(self) -> bool:
+        """Whether no possible value has four digits in the column's unit."""
+        return self.name != "depth" and (variables.HIGH[variables.CODES[self.name]] - self.offset) / self.factor < 1000
+
 
 class _Entry(NamedTuple):
     quantity: Quantity
-    units: dict[str, units.Conversion]
+    units: dict[str, Conversion]
     needs_unit: bool = True
 
 
 def _entries() -> dict[str, list[_Entry]]:
-    accepted = {variable.name: units.accepted(variable) for variable in variables.VARIABLES}
     table: dict[str, list[_Entry]] = {}
 
     def add(name: str, variable: str, needs_unit: bool = True, **more: int) -> None:
-        table.setdefault(name, []).append(_Entry(Quantity(variable)._replace(**more), accepted[variable], needs_unit))  # type: ignore[arg-type]
+        table.setdefault(name, []).append(_Entry(Quantity(variable)._replace(**more), _ACCEPTED[variable], needs_unit))  # type: ignore[arg-type]
 
     for variable in variables.VARIABLES:
         for name in filter(None, (variable.name, variable.standard_name)):
@@ -146,7 +171,9 @@ def _entries() -> dict[str, list[_Entry]]:
     for name in _IN_SITU:
         add(name, "conductivity", rank=2, in_situ=True)
     for name in _DEPTHS:
-        table[name] = [_Entry(Quantity("depth", rank=name == "z"), units.LENGTHS, name == "z")]
+        table[name] = [
+            _Entry(Quantity("depth", rank=name in ("z", "verticalposition"), assumed=True), units.LENGTHS, name == "z")
+        ]
     barometric = dict.fromkeys(("hpa", "mb", "mbar"), units.SAME)
     for name in _PRESSURES:
         table[name] = [
@@ -162,7 +189,7 @@ _ENTRIES = _entries()
 @lru_cache(4096)
 def role(header: str) -> str | None:
     """What a column that holds no measurement is for."""
-    name = squash(header[:MAX_NAME])
+    name = squash(_ZONE_NAME.sub("", header[:MAX_NAME]))
     return _ROLE_OF.get(name) or ("time" if _TIME.fullmatch(name) else None)
 
 

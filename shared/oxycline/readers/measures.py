@@ -34,7 +34,7 @@ def read(table: Table, plan: Plan, numbers: Numbers) -> list[Measure]:
     found: dict[tuple[str, float | None], Measure] = {}
     for place, kind in sorted(plan.measures.items(), key=lambda item: item[1].in_situ):
         title = plan.titles[place]
-        value, limits = numbers.read(place, title)
+        value, limits = numbers.read(place, title, kind)
         if plan.dialect.nines_are_missing:
             value[np.isin(value, _NINES) & (value != _REAL_NINES.get(kind.name))] = np.nan
         if (kind.factor, kind.offset) != (1, 0):

@@ -2,14 +2,15 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
 from oxycline.errors import UserError
-from oxycline.readers import units
 from oxycline.readers.base import DecimalMark
 from oxycline.readers.columns import Column, Table
+from oxycline.readers.lexicon import Quantity
 
 _MISSING = {"", "-", "--", "---", ".", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", "missing", "mm"}
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "\\n", "ice", "eqp", "ssn", "dis", "mnt", "***"}  # the last are USGS's
@@ -20,13 +21,23 @@ _PLAIN = str.maketrans(
 _NUMBER = re.compile(r"'?([<>]?)=?\s*([-+]?)\s*([\d.,](?:[\d.,]|[\s'](?=\d{3}(?!\d)))*)([eE][-+]?\d+)?\s*(\D.*)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"}
-# A mark that cannot be grouping thousands.
-_DECIDES: dict[DecimalMark, re.Pattern[str]] = {
-    name: re.compile(
-        rf"\{mark}(?:(?:\d{{1,2}}|\d{{4,}})(?![\d.,])|\d+[eE]|(?<=\d{{4}}.)\d|(?<=[.,]\d{{3}}.)(?<!\{mark}\d{{3}}.)\d|(?<=(?<![\d.,])0.)\d)"
+
+
+def _decimal(mark: str, other: str) -> re.Pattern[str]:
+    """Finds the mark where it cannot be grouping thousands."""
+    return re.compile(
+        rf"""{mark}(?:
+            (?<![.,]\d.) (?<![.,]\d\d.) (?:\d\d? | \d{{4,}}) (?![\d.,])  # 1.5, 1.2345
+            | \d+[eE]                        # 1.234e3
+            | (?<=\d{{4}}.) \d               # 1234.567
+            | (?<={other}\d{{3}}.) \d        # 1,234.567
+            | (?<=(?<![\d.,])0.) \d          # 0.123
+        )""",
+        re.VERBOSE,
     )
-    for name, mark in (("point", "."), ("comma", ","))
-}  # type: ignore[misc]
+
+
+_DECIDES: dict[DecimalMark, re.Pattern[str]] = {"point": _decimal("[.]", ","), "comma": _decimal(",", "[.]")}
 
 
 class Numbers:
@@ -37,7 +48,7 @@ class Numbers:
         self._texts = {place: "\n".join(table.columns[place].cells) for place in places}
         self._commas = any("," in text for text in self._texts.values())
 
-    def read(self, place: int, title: str) -> tuple[np.ndarray, np.ndarray | None]:
+    def read(self, place: int, title: str, kind: Quantity | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's value, NaN if it has none, and which of them only state a limit."""
         column, mark = self._table.columns[place], self._mark(place)
         if mark == "point" and "_" not in self._texts[place]:
@@ -47,7 +58,7 @@ class Numbers:
                     return np.array(plain)[column.index], None
             except ValueError:
                 pass
-        pairs = self._table.parse(column, lambda cell: self._number(cell, mark, column, title), (math.nan, False))
+        pairs = self._table.parse(column, lambda cell: self._number(cell, mark, column, title, kind), (math.nan, False))
         value, limit = np.array(pairs).reshape(-1, 2)[column.index].T
         return value, limit > 0 if limit.any() else None
 
@@ -59,29 +70,31 @@ class Numbers:
             # 987 beside 1.012 is a point that groups thousands, or a great fall.
             doubt = not _DECIDES["point"].search(text) and "." in text and re.search(r"(?m)^ *\d{3} *$", text)
             return None if doubt and not self._shown("\n".join(self._texts.values())) else "point"
-        if own := self._shown(text):
-            return own[0] if len(own) == 1 else None
-        others = self._shown("\n".join(self._texts.values()))
+        own, others = self._shown(text), self._shown("\n".join(self._texts.values()))
+        if len(own) == 1 and not ("." in text and "," in text):
+            return own[0]
         if "," not in text:
-            return None if "comma" in others and "." in text else "point"
+            return "point" if "." not in text or others == ["point"] else None
         return others[0] if len(others) == 1 else None
 
     @staticmethod
     def _shown(text: str) -> list[DecimalMark]:
         return [mark for mark, pattern in _DECIDES.items() if pattern.search(text)]
 
-    def _number(self, cell: str, mark: DecimalMark | None, column: Column, title: str) -> tuple[float, bool]:
-        text = cell.strip().translate(_PLAIN)
+    def _number(
+        self, cell: str, mark: DecimalMark | None, column: Column, title: str, kind: Quantity | None
+    ) -> tuple[float, bool]:
+        text = unicodedata.normalize("NFKC", cell[:100]).strip().translate(_PLAIN)
         if text.lower() in _MISSING:
             return math.nan, False
         fault = ValueError(f"{cell[:40]!r} in {title[:40]!r} is not a finite number")
         if len(text) > 64 or not (match := _NUMBER.fullmatch(text)):
             raise fault
         bound, sign, digits, exponent, unit = match.groups("")
-        if unit and not ((key := units.squash(unit)) in units.KNOWN and units.squash(title).endswith(key)):
+        if unit and not (kind and kind.is_in(unit)):
             raise fault
         digits = re.sub(r"[\s']", "", digits)
-        if _EITHER.fullmatch(digits) and not exponent:
+        if _EITHER.fullmatch(digits) and not exponent and not (kind and kind.below_a_thousand):
             if mark is None:
                 raise UserError(
                     f"line {self._table.first_line(column, cell)}: the mark in {text!r} may be decimal or group "

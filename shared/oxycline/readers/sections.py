@@ -91,6 +91,8 @@ def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
             preamble.append(" ".join(row))
             if len(preamble) > MAX_PREAMBLE:
                 break
+        elif not fresh and len(row) == len(current.header) and lexicon.role(row[current.time_at][: lexicon.MAX_NAME]):
+            raise UserError(f"line {line} starts another table, in which no column names a known variable")
         elif not (fresh and current.describes(row)) and not row[0].startswith("# "):
             current.rows.append(row)
             current.lines.append(line)

@@ -1,6 +1,7 @@
 """The one table reader: wide (a column for each variable) or long (`variable` and `value` columns)."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -122,7 +123,7 @@ def _sites(table: Table, made: Plan, hints: Hints) -> tuple[list[str], np.ndarra
     places: dict[str, int] = {}
 
     def number(cell: str) -> int:
-        given = cell.strip() or default
+        given = unicodedata.normalize("NFC", cell).strip() or default
         name = re.sub(r"[^\w .-]+", "_", re.sub(r"^\W+", "", given))
         if not re.fullmatch(NAME_PATTERN, name) or spelt.setdefault(name, given) != given:
             raise ValueError(f"{given[:80]!r} is not a site name: use {NAME_RULE}")
@@ -131,6 +132,10 @@ def _sites(table: Table, made: Plan, hints: Hints) -> tuple[list[str], np.ndarra
         return places.setdefault(name, len(places))
 
     site = np.array(table.parse(column, number, -1))[column.index]
+    alike: dict[str, str] = {}
+    for name in places:
+        if (twin := alike.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(" ._-"), name)) != name:
+            table.parsed.note(f"{twin!r} and {name!r} are read as two sites")
     return list(places), site
 
 
@@ -141,7 +146,7 @@ def _depths(
     depth, stated, known = np.full(len(table.lines), np.nan), None, len(table.parsed.problems)
     if made.depth:
         place, kind = made.depth
-        depth = numbers.read(place, made.titles[place])[0] * kind.factor + 0.0
+        depth = numbers.read(place, made.titles[place], kind)[0] * kind.factor + 0.0
         if (depth < -1).any() and not (depth > 0).any():
             depth = 0.0 - depth
             table.parsed.note(f"{made.titles[place]!r} is read as a distance below the surface")

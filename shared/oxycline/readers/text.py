@@ -23,6 +23,8 @@ _HEAD = 2**18
 """Characters in which the first header must lie."""
 _LARGE = 2**21
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_NAN = re.compile(rb":\s*NaN(?=\s*[,}])")
+"""Not JSON, but Python writes it, and one dead sensor should not cost the others' readings."""
 _SPACES = {"  ": re.compile(r"\s{2,}"), " ": re.compile(r"\s+")}
 
 
@@ -30,9 +32,11 @@ def read_csv(data: bytes, hints: Hints) -> Parsed:
     """Any logger's or portal's text, whatever its encoding and separator."""
     from charset_normalizer import from_bytes
 
-    if (match := from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()) is None:
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    # The library ranks by how much the result looks like prose, which a table of numbers never does.
+    if (match := max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)) is None:
         raise UserError("this is not text in UTF-8, UTF-16 or Windows-1252, nor another kind of file that we read")
-    text = str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a\0")
+    text = str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").rstrip("\x1a")
     if seabird.is_cnv(text):
         return seabird.read_cnv(text, hints)
     separator = _separator(text[:_HEAD], hints)
@@ -120,7 +124,7 @@ def _read_regular(text: str, separator: str, hints: Hints) -> Parsed | None:
 def read_json(data: bytes, hints: Hints) -> Parsed:
     """One object, or a list of them, with the keys that a CSV file has as columns. Lines count the objects."""
     try:
-        document = orjson.loads(data)
+        document = orjson.loads(_NAN.sub(b": null", data))
     except orjson.JSONDecodeError as error:
         raise UserError(f"not valid JSON: {error}") from error
     objects = document if isinstance(document, list) else [document]

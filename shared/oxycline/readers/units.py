@@ -11,7 +11,18 @@ Conversion = tuple[float, float]
 SAME: Conversion = (1.0, 0.0)
 _SEA_WATER_KG_L = 1.025
 _UMOL_O2_PER_MG = 31.251
-_SYMBOLS = str.maketrans({"μ": "u", "%": " percent ", "‰": " ppt ", "°": " ", "º": " ", "˚": " ", "Â": " "})
+_SYMBOLS = str.maketrans(
+    {
+        "μ": "u",
+        "\N{GREEK CAPITAL LETTER MU}": "u",
+        "%": " percent ",
+        "‰": " ppt ",
+        "°": " ",
+        "º": " ",
+        "˚": " ",
+        "Â": " ",
+    }
+)
 
 
 def words(text: str) -> list[str]:

@@ -31,7 +31,9 @@ _HOURS |= {"HST": -10, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 _OFFSET = r"([-+\N{MINUS SIGN}]) ?(\d\d?)(?::?([0-5]\d))?(?::00)?(?![\d.,])"
 _WHOLE_OFFSET = re.compile(rf"(?:UTC|GMT)? ?{_OFFSET}(?: \(?[A-Z][A-Za-z ]+\)?)?")
 _NAMED_OFFSET = re.compile(rf"(?:UTC|GMT|\() ?{_OFFSET}", re.IGNORECASE)
-_REGION = re.compile(r"\b[A-Z][a-z]+(?:/[A-Z][\w+-]+){1,2}")
+REGION = re.compile(
+    r"\b(?:A(?:frica|merica|ntarctica|rctic|sia|tlantic|ustralia)|Europe|Indian|Pacific|US|Etc)(?:/[A-Z][\w+-]+){1,2}"
+)
 _STATEMENT = re.compile(
     r"(?:time[ _]?zone|time offset|utc offset|\b(?:all )?times? (?:are |is )?in)\b[\s:=]*(.*)", re.IGNORECASE
 )
@@ -52,7 +54,7 @@ def named(text: str) -> tzinfo | None:
     if text.upper() in _HOURS:
         return timezone(timedelta(hours=_HOURS[text.upper()]))
     try:
-        return ZoneInfo(text) if _REGION.fullmatch(text) else None
+        return ZoneInfo(text) if REGION.fullmatch(text) else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return None
 
@@ -62,7 +64,7 @@ def within(title: str) -> tzinfo | None:
     """The zone in a header such as `Date Time, GMT-07:00`."""
     if _WINDOWS_NAME.search(title):
         return None
-    if (region := _REGION.search(title)) and (zone := named(region[0])):
+    if (region := REGION.search(title)) and (zone := named(region[0])):
         return zone
     if match := _NAMED_OFFSET.search(title):
         return _fixed(match)

@@ -1,0 +1,30 @@
+"""Read text as a file, and look at the result."""
+
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from oxycline import times, variables
+from oxycline.arrays import join
+from oxycline.readers.base import Hints
+from oxycline.readers.text import read_csv
+from oxycline.readings import ROW
+
+
+def read(text, zone=None, encoding="utf-8", **hints):
+    return read_csv(text.encode(encoding), Hints(timezone=zone and ZoneInfo(zone), **hints))
+
+
+def rows(parsed, variable=None):
+    every = join(np.empty(0, ROW), *(block.rows for block in parsed.blocks))
+    return every[every["variable"] == variables.CODES[variable]] if variable else every
+
+
+def values(parsed):
+    names = dict.fromkeys(variables.NAMES[rows(parsed)["variable"]])
+    return {name: rows(parsed, name)["value"].round(3).tolist() for name in names}
+
+
+def stamps(parsed):
+    first = variables.NAMES[rows(parsed)["variable"][0]]
+    return [times.iso(stamp) for stamp in rows(parsed, first)["time"]]
