@@ -13,6 +13,7 @@ ALERT_STRAYS = "alerts.strays"
 """Observations that came without their site as key, sent round again by the alert service."""
 HEARTBEATS = "alerts.heartbeats"
 MODELS = "models"
+NODES = "nodes"
 SITE_EVENTS = "site-events"
 DEAD_LETTERS = "dead-letters"
 
@@ -20,7 +21,7 @@ MAX_MESSAGE_BYTES = 4 * 2**20
 
 _DEFAULT_DAYS = 7
 _DAYS = {OBSERVATIONS: 30, CHECKED: 30, PREDICTIONS: 14, FRAMES: 3, ALERTS: 365, DEAD_LETTERS: 30}
-_COMPACTED = {MODELS, SITE_EVENTS}
+_COMPACTED = {MODELS, NODES, SITE_EVENTS}
 _CHANGELOG = "-state-changelog"
 
 

@@ -1,0 +1,60 @@
+"""The message on `nodes`: what an edge node says of itself."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.messages.base import Message, Name
+
+
+class Serving(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    task: Name
+    site: Name
+    model: str = Field(description="The bundle's version, or the name of the baseline that stands in for one.")
+    engine: str = Field("onnxruntime", description="What runs it.")
+    fault: str | None = Field(None, description="Why a newer announced model is not the one served.")
+
+
+class Backlog(BaseModel):
+    """What waits on the node to be forwarded."""
+
+    model_config = ConfigDict(frozen=True)
+
+    messages: dict[str, int] = Field(description="By topic.")
+    oldest: AwareDatetime | None = Field(description="When the oldest of them was written.")
+    used_bytes: int = Field(description="The size of the node's log.")
+    budget_bytes: int
+    dropped: dict[str, int] = Field(description="By topic, the messages ever given up to stay within the budget.")
+
+
+class NodeReport(Message):
+    """The latest report of a node stands."""
+
+    schema_version: Literal[1] = 1
+    node: Name
+    sites: tuple[Name, ...]
+    time: AwareDatetime = Field(description="By the node's clock.")
+    started: AwareDatetime
+    every_s: float = Field(gt=0, le=86_400, description="How often the node reports while its link is up.")
+    versions: dict[str, str] = Field(description="Of oxycline, python and onnxruntime.")
+    models: tuple[Serving, ...]
+    problems: tuple[str, ...] = Field(description="What needs attention, for a person to read. Empty when healthy.")
+    memory_bytes: int = Field(description="The most that the process has held.")
+    backlog: Backlog
+
+    def overdue(self, now: datetime) -> bool:
+        """Whether three reports in a row are missing: the node or its link is down."""
+        return now - self.time > timedelta(seconds=3 * self.every_s + 30)
+
+
+def decode(data: bytes | None) -> NodeReport:
+    return NodeReport.decode(data)
+
+
+def outgoing(report: NodeReport) -> Outgoing:
+    return Outgoing(topics.NODES, report.node, report.encode())
