@@ -6,11 +6,11 @@ from importlib.util import find_spec
 
 import structlog
 
+from oxycline.apart import Crashed
 from oxycline.errors import Unavailable, UserError
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_trainer import metrics
-from oxycline_trainer.apart import Crashed
 from oxycline_trainer.trainer import SURVEY_TIMEOUT_S, Trainer
 
 log = structlog.get_logger()

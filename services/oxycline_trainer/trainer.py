@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from oxycline.apart import Crashed, apart
 from oxycline.archive.records import Decision, Skill, Trigger
 from oxycline.archive.store import Archive
 from oxycline.errors import Unavailable, UserError
@@ -20,7 +21,6 @@ from oxycline.service.runtime import Runtime
 from oxycline.site_events import SiteEvents
 from oxycline.times import micros, to_datetime
 from oxycline_trainer import metrics, triggers
-from oxycline_trainer.apart import Crashed, apart
 from oxycline_trainer.attempt import Attempt
 from oxycline_trainer.record import Record
 from oxycline_trainer.survey import Findings, Question

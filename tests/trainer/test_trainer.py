@@ -8,6 +8,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from oxycline import features, site_events, tasks, times
+from oxycline.apart import Crashed, apart
 from oxycline.archive.store import Archive
 from oxycline.errors import Unavailable
 from oxycline.messages.site_events import SiteEvent
@@ -18,7 +19,6 @@ from oxycline.registry.catalogue import Catalogue
 from oxycline.registry.store import reference
 from oxycline.times import DAY, HOUR, micros, to_datetime
 from oxycline_trainer import service, trainer
-from oxycline_trainer.apart import Crashed, apart
 from oxycline_trainer.record import Record
 from tests.support import records
 from tests.support.records import START
