@@ -63,7 +63,12 @@ class Channel:
     @property
     def key(self) -> str:
         """Stays the same when other addresses are added or removed."""
-        return f"{self.name}/{self.kind}/{zlib.crc32(self.address.encode()):08x}"
+        return f"{self.name}/{self.digest}"
+
+    @property
+    def digest(self) -> str:
+        """The same for one address on an edge node and at the centre, whatever each calls the contact."""
+        return f"{self.kind}/{zlib.crc32(self.address.encode()):08x}"
 
     def hears_of(self, site: str, kind: str) -> bool:
         return site in (self.contact.sites or (site,)) and kind in (self.contact.kinds or (kind,))

@@ -130,7 +130,7 @@ class Ledger:
         current = case.latest.model_copy(update={"state": case.steps[-1].state})
         for channel in mine:
             had, when = case.told.get(channel.key, (0, 0))
-            if case.muted and (case.sounding or not had):
+            if channel.digest in first.paged or (case.muted and (case.sounding or not had)):
                 continue
             if not had and channel.contact.escalation and has_first_line:
                 if case.sounding and now - case.unanswered_since >= escalate * MINUTE:

@@ -11,6 +11,7 @@ from oxycline.service.runtime import Runtime
 from oxycline.site_events import SiteEvents
 from oxycline_alerts.delivery import DeliveryStage
 from oxycline_alerts.heartbeat import Heartbeat
+from oxycline_alerts.nodes import NodeStage
 from oxycline_alerts.stages import MeasuredStage, PredictedStage
 
 log = structlog.get_logger()
@@ -32,6 +33,7 @@ def service(runtime: Runtime) -> Service:
             group.create_task(run_stage(runtime, measured))
             group.create_task(run_stage(runtime, predicted))
             group.create_task(run_stage(runtime, delivery))
+            group.create_task(run_stage(runtime, NodeStage(runtime, events)))
             group.create_task(Heartbeat(runtime, measured, delivery).run())
 
     return Service(run, event_routes.router(runtime, events))

@@ -141,6 +141,6 @@ class PredictedStage(_Watching[Estimates]):
         return predictions.decode(value)
 
     def _take(self, watch: Watch, arrival: Arrival[Estimates]) -> list[Outgoing]:
-        if arrival.block.site == watch.name:
+        if arrival.block.site == watch.name and not arrival.block.node:
             watch.predictions(arrival.block, arrival.received, arrival.oldest)
         return []

@@ -28,6 +28,7 @@ def _frames_alone(data: bytes | None) -> Readings:
 _DECODERS: dict[str, Callable[[bytes | None], Readings | predictions.Estimates | alerts.Alert]] = {
     topics.CHECKED: observations.decode,
     topics.FRAMES: _frames_alone,
+    topics.FORWARDED_FRAMES: _frames_alone,
     topics.PREDICTIONS: predictions.decode,
     topics.ALERTS: alerts.decode,
 }

@@ -49,6 +49,8 @@ class Alert(Message):
         None, description="When a forecast crosses the limit, or falling oxygen reaches the critical level."
     )
     backfilled: bool = Field(False, description="Found in the history that a new sensor sent, not as it happened.")
+    node: Name | None = Field(None, description="The edge node that raised it, if the centre did not.")
+    paged: tuple[str, ...] = Field((), description="Digests of the addresses that the node itself keeps told.")
 
 
 def decode(data: bytes | None) -> Alert:

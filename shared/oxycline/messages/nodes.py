@@ -9,6 +9,9 @@ from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
 from oxycline.messages.base import Message, Name
 
+MAX_ALERTS_AT_ONCE = 100
+"""In one of a node's batches."""
+
 
 class Serving(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -27,7 +30,7 @@ class Backlog(BaseModel):
 
     messages: dict[str, int] = Field(description="By topic.")
     oldest: AwareDatetime | None = Field(description="When the oldest of them was written.")
-    used_bytes: int = Field(description="The size of the node's log.")
+    used_bytes: int = Field(description="The room that they take on disk.")
     budget_bytes: int
     dropped: dict[str, int] = Field(description="By topic, the messages ever given up to stay within the budget.")
 

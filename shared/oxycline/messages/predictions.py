@@ -27,6 +27,7 @@ class Estimates:
     """`issued`, `time`, `depth_m`, `variable` (a code), `value`, `lower`, `upper` and `status`."""
     extra: Arrays
     """The task's own columns."""
+    node: str | None = None
 
 
 class Predictions(Message):
@@ -48,6 +49,7 @@ class Predictions(Message):
     upper: list[float | None]
     status: list[Literal["ok", "uncalibrated", "no-estimate"]]
     extra: dict[str, list[float | str | None]] = Field(description="The task's own columns.")
+    node: Name | None = Field(None, description="The edge node that made them, and has raised their alerts.")
 
     @model_validator(mode="after")
     def _rectangular(self) -> Self:
@@ -67,7 +69,7 @@ class Predictions(Message):
             name: np.array(column, object if any(isinstance(cell, str) for cell in column) else float)
             for name, column in self.extra.items()
         }
-        return Estimates(self.site, self.task, self.model, columns, extra)
+        return Estimates(self.site, self.task, self.model, columns, extra, self.node)
 
 
 def decode(data: bytes | None) -> Estimates:

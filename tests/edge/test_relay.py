@@ -1,0 +1,102 @@
+"""What the centre's alert service does with a node's alerts and reports."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.bus.stage import Applier
+from oxycline.messages import alerts, nodes
+from oxycline.service.event_routes import NewEvent
+from oxycline.settings.root import Settings
+from oxycline.site_events import SiteEvents
+from oxycline.times import DAY, HOUR, MINUTE
+from oxycline_alerts.channels import channels
+from oxycline_alerts.ledger import Ledger
+from oxycline_alerts.nodes import NodeStage
+from tests.support.nodes import report, step
+from tests.support.records import START
+
+CONTACTS = {name: {"webhook": f"http://127.0.0.1/{name}"} for name in ("crew", "office", "owner")}
+CONTACTS["owner"]["escalation"] = True
+SETTINGS = Settings.model_validate({"alerts": {"contacts": CONTACTS}})
+CHANNELS = channels(SETTINGS.alerts.contacts)
+
+
+class Centre:
+    def __init__(self):
+        self.now, self.events, self.ledger, self.story, self.paged = START, SiteEvents(), Ledger(), [], []
+        self._apply = Applier(NodeStage(SimpleNamespace(settings=SETTINGS, clock=lambda: self.now), self.events))
+        self._state, self._offset = {}, 0
+
+    def _keep(self, outputs, changes):
+        self._state |= changes
+        for alert in (alerts.decode(message.value) for message in outputs):
+            self.story.append(f"{alert.kind} {alert.state}")
+            self.ledger.record(alert, self.now)
+
+    def hear(self, *items):
+        for item in items:
+            relayed = Outgoing(topics.FORWARDED_ALERTS, "pen", item.encode())
+            message = nodes.outgoing(item) if isinstance(item, nodes.NodeReport) else relayed
+            self._offset += 1
+            self._keep(*self._apply([Incoming(*message, 0, self._offset, self.now)], self._state))
+        self.wait(0)
+
+    def wait(self, span):
+        self.now += span
+        self._keep(*self._apply.tick(self.now, self._state))
+        while owed := self.ledger.plan(CHANNELS, SETTINGS.alerts, [], self.now):
+            for each in owed:
+                self.paged.append(f"{each.channel.name} {each.notice.alert.state}")
+                self.ledger.delivered(each, self.now)
+
+
+@pytest.fixture
+def centre():
+    return Centre()
+
+
+def test_only_those_whom_the_node_has_not_told_are_paged(centre):
+    centre.hear(step("raised", START, paged=(CHANNELS[0].digest,)))
+    assert centre.paged == ["office raised"]
+
+
+def test_escalation_still_waits_when_the_node_has_told_the_whole_first_line(centre):
+    centre.hear(step("raised", START, paged=(CHANNELS[0].digest, CHANNELS[1].digest)))
+    assert centre.paged == []
+    centre.wait(20 * MINUTE)
+    assert centre.paged == ["owner raised"]
+
+
+def test_an_alarm_that_ended_during_an_outage_is_told_once_however_often_it_comes(centre):
+    steps = step("raised", START - DAY), step("cleared", START - DAY + HOUR, since=START - DAY)
+    for _ in range(2):
+        centre.hear(steps[0])
+        centre.hear(steps[1])
+        centre.wait(2 * DAY)
+    assert centre.story == ["oxygen-low raised", "oxygen-low cleared"]
+    assert centre.paged == ["crew cleared", "office cleared"]
+
+
+def test_an_acknowledgement_holds_while_the_link_is_down(centre):
+    centre.hear(step("raised", START))
+    centre.events.add(NewEvent(kind="acknowledge").at("pen", START + MINUTE))
+    centre.wait(MINUTE)
+    centre.wait(HOUR)
+    centre.hear(step("acknowledged", START + MINUTE, since=START))
+    assert centre.story == ["oxygen-low raised", "oxygen-low acknowledged"]
+    assert sorted(centre.paged) == ["crew acknowledged", "crew raised", "office acknowledged", "office raised"]
+
+
+def test_a_node_that_falls_silent_raises_the_alarm_for_its_site(centre):
+    for _ in range(3):
+        centre.wait(MINUTE)
+        centre.hear(report(centre.now))
+    centre.wait(29 * MINUTE)
+    assert centre.story == []
+    centre.wait(2 * MINUTE)
+    assert centre.paged == ["crew raised", "office raised"]
+    centre.hear(report(centre.now))
+    assert centre.story == ["source-silent raised", "source-silent cleared"]
