@@ -2,7 +2,7 @@
 
 import asyncio
 
-from oxycline import tasks
+from oxycline import engines, tasks
 from oxycline.bus.runner import run_stage
 from oxycline.registry.follower import Follower
 from oxycline.service.host import Service
@@ -17,7 +17,7 @@ START_WAIT_S = 30
 def service(runtime: Runtime, follower: Follower | None = None) -> Service:
     """The service runs the follower. Give one to choose how bundles are fetched and run."""
     names = runtime.settings.inference.tasks or tuple(tasks.TASKS)
-    registry = follower or Follower(runtime, names)
+    registry = follower or Follower(runtime, names, accelerate=engines.accelerator(runtime.settings))
     stages = [InferenceStage(runtime, task, Models(runtime, task, registry)) for task in map(tasks.get, names)]
     starting = runtime.health.pulse("models", stall_s=float("inf"))
 

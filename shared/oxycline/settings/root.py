@@ -9,6 +9,7 @@ from oxycline.messages.base import Name
 from oxycline.settings.alerts import Alerts
 from oxycline.settings.base import LocalPath, Section
 from oxycline.settings.edge import Edge
+from oxycline.settings.engines import Engines
 from oxycline.settings.http import Http, is_loopback
 from oxycline.settings.inference import Inference
 from oxycline.settings.learning import Archive, Registry, Trainer
@@ -28,6 +29,7 @@ class Settings(Section):
     topics: Topics = Topics()
     http: Http = Http()
     inference: Inference = Inference()
+    engines: Engines = Engines()
     providers: Providers = Providers()
     alerts: Alerts = Alerts()
     archive: Archive = Archive()

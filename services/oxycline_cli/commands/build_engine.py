@@ -1,0 +1,85 @@
+"""`build-engine`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from oxycline.errors import UserError
+from oxycline_cli.commands.train import BundleFolder
+from oxycline_cli.inputs import Files, say
+
+if TYPE_CHECKING:
+    from oxycline.arrays import Arrays
+    from oxycline.models.bundle import Bundle
+
+app = Typer()
+
+SAMPLES = 512
+
+
+@app.command("build-engine")
+def build_engine(
+    bundle: BundleFolder,
+    precision: Annotated[
+        list[str] | None, Option(help="fp32, fp16 or int8; may be repeated. By default, engines.precision.")
+    ] = None,
+    config: Annotated[Path | None, Option(help="The settings file whose cache and tolerance to use.")] = None,
+    sample: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A record to check on, and to take INT8's ranges from.")
+    ] = None,
+    timezone: Annotated[str | None, Option(help="The samples' zone, if they do not state it.")] = None,
+    again: Annotated[bool, Option("--again", help="Build even if the engine is in the cache.")] = False,
+) -> None:
+    """Build TensorRT engines for this machine's GPU, and check them against ONNX Runtime."""
+    import csv
+    import sys
+    from typing import get_args
+
+    from oxycline.engines import target
+    from oxycline.engines.cache import Cache, require
+    from oxycline.engines.trial import Order
+    from oxycline.models.bundle import Bundle
+    from oxycline.settings.engines import Precision
+    from oxycline.settings.load import SettingsFile
+    from oxycline.settings.root import Settings
+
+    settings = SettingsFile(config).current if config else Settings()
+    asked = precision or [settings.engines.precision]
+    if unknown := set(asked) - set(get_args(Precision)):
+        raise UserError(f"--precision {unknown.pop()} is not one of {', '.join(get_args(Precision))}")
+    model = Bundle.read(bundle)
+    try:
+        found = target.find()
+    except UserError as why:
+        raise UserError(f"no engine was built, because {why}. The model runs on ONNX Runtime without one") from None
+    samples = _samples(model, Files(sample, timezone=timezone)) if sample else None
+    writer, failures = csv.writer(sys.stdout, lineterminator="\n"), []
+    writer.writerow(["precision", "bytes", "latency_ms", "cpu_latency_ms", "error", "path"])
+    for each in (each for each in get_args(Precision) if each in asked):
+        say(f"Building {each} for {found.gpu} with TensorRT {found.version}. This can take minutes.")
+        try:
+            engine = Cache(settings, found).make(Order(model, found, each, samples), again=again or bool(sample))
+            figures = engine.record.latency_ms, engine.record.cpu_latency_ms, engine.record.error
+            writer.writerow([each, len(engine.plan), *(f"{figure:.3g}" for figure in figures), engine.path])
+            require(engine.record.error, settings.engines.tolerance)
+        except (UserError, OSError) as error:
+            failures.append(f"{each} will not be used: {error}")
+    if failures:
+        raise UserError("; ".join(failures))
+
+
+def _samples(bundle: "Bundle", files: Files) -> "Arrays":
+    """Cases spread evenly over the record."""
+    import numpy as np
+
+    from oxycline import features, tasks
+
+    task = tasks.get(bundle.manifest.task)
+    record = features.of_record(task, files.read())
+    inputs = [task.cases(piece, bundle.manifest.config, site).inputs for site in record for piece in record[site]]
+    sizes = [len(next(iter(each.values()))) for each in inputs]
+    if not sum(sizes):
+        raise UserError(f"--sample yields no case: {task.name} needs {task.needs}")
+    step = -(-sum(sizes) // SAMPLES)
+    return {name: np.concatenate([each[name] for each in inputs])[::step] for name in inputs[0]}
