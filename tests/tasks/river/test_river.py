@@ -146,10 +146,10 @@ def test_a_few_wild_samples_do_not_tilt_a_regression():
         np.full(200, np.nan), 0.7 * salt + effects[site] + rng.normal(0, 0.05, 200), salt, np.full(200, np.nan)
     ]
     truth[np.argsort(salt)[-4:], 1] += 5
-    table = {"drivers": rng.normal(size=(200, 6)), "given": truth, "truth": truth, "site": site}
+    table = {"drivers": rng.normal(size=(200, 6)), "given": truth, "truth": truth, "site": site, "time": site * 0}
     fit = regression.fit_all(table | {"suspect": np.zeros((200, 4), bool)}, 9, np.ones(4))
     np.testing.assert_allclose(fit["weights"][4, 1, :10], [0] * 8 + [0.7, 0], atol=0.02)
-    np.testing.assert_allclose(fit["effects"][1:, 4, 1] + fit["weights"][4, 1, -1], effects[1:], atol=0.05)
+    np.testing.assert_allclose(fit["effects"][4, 1, 1:, -1] + fit["weights"][4, 1, -1], effects[1:], atol=0.05)
 
 
 def test_the_paper_recipe_has_the_papers_sizes_and_trains():

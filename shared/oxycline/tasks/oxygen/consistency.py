@@ -16,6 +16,7 @@ _EPSILON = 1e-6
 def violations(value: Callable[[Arrays], np.ndarray], inputs: Arrays) -> dict[str, float]:
     """`pcvr/TERM` and `rs_pcvr/TERM`, and both in total, for a function from the graph's inputs to its value.
 
+    A slope is that of a lasting change: the departures from recent means stay as they are.
     The total PCVR is a sum, from 0 to 3. A term is NaN where its driver is missing throughout.
     """
     drivers, rates, soft = inputs["drivers"], {}, []

@@ -23,6 +23,7 @@ _UNTRAINED: Config = {
     "spread": [1] * 4,
     "seen": [True] * 4,
     "seasonal": False,
+    "continuous": False,
 }
 _LEAST_SPREAD = (0.05, 0.5, 1.0, 0.2)
 
@@ -60,6 +61,8 @@ def configure(features: Mapping[str, list[Arrays]], holdout: float, *, paper: bo
         "seen": (~np.isnan(whole["drivers"]).all(0)).tolist(),
         # In a shorter record the season cannot be told from everything else that changed.
         "seasonal": bool(np.ptp(whole["time"]) > 700 * DAY),
+        # Casts have no recent past, and the few that do would be learnt by heart.
+        "continuous": bool((whole["means"][:, 1] != whole["means"][:, 2])[:, TEMPERATURE].mean() > 0.5),
         "oxygen": [whole["measured"].mean(), max(whole["measured"].std(), 0.1)],
     }
 
@@ -83,7 +86,7 @@ def cases(features: Arrays, trained: Config | None, site: str) -> Cases:
         "drivers": scaled(drivers),
         "present": ~np.isnan(water["drivers"]) & config["seen"],
         "typical": scaled(typical),
-        "means": scaled(_filled(water["means"], drivers[:, None])),
+        "recent": np.nan_to_num(scaled(water["drivers"][:, None]) - scaled(water["means"])) * config["continuous"],
         "clock": np.c_[np.sin(day), np.cos(day), np.c_[np.sin(year), np.cos(year)] * config["seasonal"]],
         # These two serve training: how the gain follows scaled temperature, and changes if salinity is lost.
         "warming": np.log(warmer / saturation) / 0.1 * config["spread"][TEMPERATURE] * (not config["paper"]),
@@ -118,7 +121,7 @@ def _saturation(drivers: np.ndarray) -> np.ndarray:
 
 def _shaped(drivers: np.ndarray, paper: bool) -> np.ndarray:
     """Chlorophyll is skewed. So is depth, where one model spans a pen and the basin below it."""
-    shaped = drivers.copy()
+    shaped = drivers.astype(float)
     for column in (CHLOROPHYLL,) if paper else (CHLOROPHYLL, DEPTH):
         shaped[..., column] = np.log1p(shaped[..., column].clip(0))
     return shaped

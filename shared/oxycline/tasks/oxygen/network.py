@@ -65,12 +65,19 @@ class Finn(nn.Module):
         self.ratio = float(config["pooled"]["ratio"])
 
     def forward(
-        self, drivers: Tensor, present: Tensor, typical: Tensor, means: Tensor, clock: Tensor, site: Tensor, **_: Tensor
+        self,
+        drivers: Tensor,
+        present: Tensor,
+        typical: Tensor,
+        recent: Tensor,
+        clock: Tensor,
+        site: Tensor,
+        **_: Tensor,
     ) -> dict[str, Tensor]:
         drivers = present * drivers + (1 - present) * typical
         # Beyond the training range the share is held, so the estimate follows solubility alone.
         held = torch.minimum(torch.maximum(drivers, self.range[0]), self.range[1])
-        recent = 2 * torch.tanh(2 * (drivers[:, None] - means)) * present[:, None]
+        recent = 2 * torch.tanh(2 * recent) * present[:, None]
         plain = torch.cat([torch.stack([held, 1 - present], -1).flatten(1), clock, recent.flatten(1)], 1)
         linear = (nn.functional.pad(plain, (0, 1), value=2.0) * (self.slopes + self.site_slopes[site])).sum(1, True)
         bend, doubt = self.head(self.factors(torch.cat([plain, self.site_code[site]], 1))).split(1, 1)

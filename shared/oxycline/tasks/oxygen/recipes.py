@@ -104,7 +104,8 @@ class Default(_Recipe):
     refit: float = 0.6
     width: int = Field(16, ge=2, le=512)
     temperature_weight: float = Field(10.0, ge=0)
-    depth_weight: float = Field(0.01, ge=0)
+    depth_weight: float = Field(0.0, ge=0)
+    """Off, since a real oxycline is sharp."""
     chlorophyll_weight: float = Field(10.0, ge=0)
     bend_weight: float = Field(0.1, ge=0)
     """Favours the linear path, which carries over to a season that training never saw."""
@@ -120,9 +121,8 @@ class Default(_Recipe):
         # Temperature is never missing, so its draw serves for the site.
         site, keep[:, TEMPERATURE] = given["site"] * keep[:, TEMPERATURE], True
         change = torch.where(keep[:, SALINITY], 1, given["unsalted"])[:, None]
-        fresh = torch.rand_like(given["means"][:, :1, :1]) < 0.05  # a sensor just switched on has no past
-        means = torch.where(fresh, given["drivers"][:, None], given["means"])
-        hidden = batch.with_inputs(present=given["present"] * keep, site=site, means=means)
+        recent = given["recent"] * (torch.rand_like(given["recent"][:, :1, :1]) > 0.05)  # as when just switched on
+        hidden = batch.with_inputs(present=given["present"] * keep, site=site, recent=recent)
         return replace(hidden, truth=batch.truth / change, gain=batch.gain * change)
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:

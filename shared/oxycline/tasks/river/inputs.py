@@ -66,6 +66,7 @@ def configure(features: Mapping[str, list[Arrays]], holdout: float) -> tuple[Con
         "given": np.where(laid_out["known"], laid_out["given"], np.nan),
         "truth": (truth - config["centre"]) / config["spread"],
         "suspect": whole["suspect"],
+        "time": whole["time"],
     }
     fits = [
         regression.fit_all(samples.take(table, whole["time"] < cut), len(tables) + 1, np.array(config["spread"]))
@@ -115,7 +116,9 @@ def _inputs(features: Arrays, config: Config, site: str) -> Arrays:
     given = (link(features["known"], LOG) - config["centre"]) / config["spread"]
     known, year = ~np.isnan(given) & config["seen"], 2 * np.pi * time / (365.2422 * DAY)
     floats = {
-        "drivers": np.c_[np.nan_to_num(drivers).clip(-4, 4), np.sin(year), np.cos(year)],
+        "drivers": np.c_[
+            np.nan_to_num(drivers).clip(-4, 4), np.sin(year), np.cos(year), np.sin(2 * year), np.cos(2 * year)
+        ],
         "present": ~np.isnan(drivers),
         "given": np.where(known, given, 0),
         "known": known,

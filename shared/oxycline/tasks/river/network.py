@@ -12,7 +12,7 @@ from oxycline.tasks.river.water import DRIVERS, SODIUM, TDS
 
 _SITE_WIDTH = 4
 """A learnt code for each station stands in for the paper's coordinates."""
-_SHARED = 2 * len(DRIVERS) + 2 + _SITE_WIDTH + 8
+_SHARED = 2 * len(DRIVERS) + 4 + _SITE_WIDTH + 8
 
 
 class Estimate(NamedTuple):
@@ -49,16 +49,20 @@ class Regressions(nn.Module):
 
     def __init__(self, tables: Arrays) -> None:
         super().__init__()
-        self.stations = tables["effects"].shape[1]
+        self.stations = tables["effects"].shape[3]
         self.register_buffer("weights", torch.tensor(tables["weights"]).float().flatten(0, 1))
         for name in ("effects", "spreads"):
-            self.register_buffer(name, torch.tensor(tables[name]).float().flatten(0, 2))
+            self.register_buffer(name, torch.tensor(tables[name]).float().transpose(2, 3).flatten(0, 2))
 
     def forward(self, drivers: Tensor, given: Tensor, view: Tensor, site: Tensor, fit: Tensor) -> tuple[Tensor, Tensor]:
-        number = (view[:, 0] + 2 * view[:, 1] + 4 * view[:, 2] + 8 * view[:, 3]).long()
-        columns = nn.functional.pad(torch.cat([drivers, given], 1), (0, 1), value=1.0)
-        row = (fit * self.stations + site) * 16 + number
-        return (self.weights[fit * 16 + number] * columns[:, None]).sum(2) + self.effects[row], self.spreads[row]
+        table = 16 * fit + (view[:, 0] + 2 * view[:, 1] + 4 * view[:, 2] + 8 * view[:, 3]).long()
+        columns, row = (
+            torch.cat([drivers, given, torch.ones_like(given[:, :1])], 1)[:, None],
+            table * self.stations + site,
+        )
+        return (self.weights[table] * columns).sum(2) + (self.effects[row] * columns[..., -5:]).sum(2), self.spreads[
+            row
+        ]
 
 
 class RiverNet(nn.Module):

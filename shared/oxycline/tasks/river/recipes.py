@@ -50,7 +50,7 @@ class Default(Recipe):
         keep = (torch.rand_like(present) > 0.05).float()
         return batch.with_inputs(
             site=site * (torch.rand_like(site, dtype=torch.float) > 0.1),
-            drivers=drivers * nn.functional.pad(keep, (0, 2), value=1.0),
+            drivers=drivers * nn.functional.pad(keep, (0, 4), value=1.0),
             present=present * keep,
         )
 
