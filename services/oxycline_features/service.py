@@ -1,10 +1,12 @@
 """Run the feature stage: on Faust with Kafka, and directly on the local log."""
 
+import asyncio
 from functools import partial
 
 from oxycline.bus.runner import run_stage
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
+from oxycline.site_events import SiteEvents
 from oxycline_features.stage import FeatureStage
 
 
@@ -14,4 +16,13 @@ def service(runtime: Runtime) -> Service:
         from oxycline_features import faust_group
 
         subscribe = partial(faust_group.subscribe, runtime.bus, runtime.settings.data_dir / "features")  # type: ignore[arg-type]
-    return Service(partial(run_stage, runtime, FeatureStage(runtime), subscribe))
+    events = SiteEvents()
+    runtime.health.pulse(FeatureStage.name)  # unready until the stage takes it over
+
+    async def run() -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(events.follow(runtime))
+            await events.settled(runtime)
+            await run_stage(runtime, FeatureStage(runtime, events), subscribe)
+
+    return Service(run)

@@ -10,6 +10,7 @@ from oxycline.bus.base import Incoming, Outgoing
 from oxycline.messages import frames, observations
 from oxycline.readings import Readings, gather_frames, source_code
 from oxycline.service.runtime import Runtime
+from oxycline.site_events import SiteEvents, flagged
 
 
 class Arrival(NamedTuple):
@@ -22,8 +23,8 @@ class FeatureStage:
     reads = (topics.OBSERVATIONS, topics.FRAMES)
     writes = (topics.CHECKED, *map(topics.features, tasks.TASKS))
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Runtime, events: SiteEvents) -> None:
+        self._runtime, self._events = runtime, events
 
     def decode(self, message: Incoming) -> Arrival:
         decode = frames.decode if message.topic == topics.FRAMES else observations.decode
@@ -44,7 +45,7 @@ class FeatureStage:
         wanted, memory = [tasks.get(task) for task in site.tasks], unpack(state.get(name))
         for run in _runs_in_order(arrivals):
             blocks = [block for block, _ in run]
-            rows = join(*(block.rows for block in blocks))
+            rows = flagged(join(*(block.rows for block in blocks)), self._events.of(name))
             step = features.advance(memory, rows, site, wanted, run[-1].received, gather_frames(blocks))
             memory = step.memory
             for source in dict.fromkeys(block.source for block in blocks):
