@@ -8,6 +8,7 @@ from oxycline.registry.follower import Follower
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_inference.models import Models
+from oxycline_inference.protocol.routes import routes
 from oxycline_inference.stage import InferenceStage
 
 START_WAIT_S = 30
@@ -18,7 +19,8 @@ def service(runtime: Runtime, follower: Follower | None = None) -> Service:
     """The service runs the follower. Give one to choose how bundles are fetched and run."""
     names = runtime.settings.inference.tasks or tuple(tasks.TASKS)
     registry = follower or Follower(runtime, names, accelerate=engines.accelerator(runtime.settings))
-    stages = [InferenceStage(runtime, task, Models(runtime, task, registry)) for task in map(tasks.get, names)]
+    models = {name: Models(runtime, tasks.get(name), registry) for name in names}
+    stages = [InferenceStage(runtime, tasks.get(name), models[name]) for name in names]
     starting = runtime.health.pulse("models", stall_s=float("inf"))
 
     async def run() -> None:
@@ -32,4 +34,4 @@ def service(runtime: Runtime, follower: Follower | None = None) -> Service:
             await asyncio.sleep(0)  # the stages now answer for readiness
             starting.beat()
 
-    return Service(run)
+    return Service(run, routes(runtime, models))

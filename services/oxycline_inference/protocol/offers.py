@@ -1,0 +1,83 @@
+"""The two ways in which a predictor is offered: as its bare graph, and from readings to predictions."""
+
+import asyncio
+from concurrent.futures import Executor
+
+import numpy as np
+import safetensors.numpy
+from pydantic import ValidationError
+
+from oxycline import features, times, variables
+from oxycline.arrays import Arrays, part
+from oxycline.errors import UserError, explain
+from oxycline.messages.observations import MAX_ROWS, Observations
+from oxycline.models.predictor import Predictor
+from oxycline.settings.sites import Site
+from oxycline_inference.protocol.batcher import Batcher
+from oxycline_inference.protocol.tensors import DTYPES, Spec
+
+_TEXT, _NUMBER = Spec("BYTES", [-1]), Spec("FP64", [-1])
+
+
+class Graph:
+    """Tensors in the model's own units, as `Predictor.cases` lays them out."""
+
+    platform, max_rows = "onnx_onnxv1", 1024
+
+    def __init__(self, predictor: Predictor, thread: Executor) -> None:
+        assert predictor.session
+        assert predictor.checks
+        self.version, self._batcher = predictor.name, Batcher(predictor.session, thread)
+        example = safetensors.numpy.load(predictor.checks)
+        self.inputs = {name: Spec.like(part("input", example)[name]) for name in predictor.session.inputs}
+        self.outputs = {name: Spec.like(part("output", example)[name]) for name in predictor.session.outputs}
+
+    async def run(self, inputs: Arrays) -> Arrays:
+        if not np.isfinite(np.concatenate(list(inputs.values()), axis=None)).all():
+            faulty = [name for name, array in inputs.items() if not np.isfinite(array).all()]
+            raise UserError(f"these inputs hold null, NaN or a number that is infinite as FP32: {', '.join(faulty)}")
+        return await self._batcher(inputs)
+
+
+class FromReadings:
+    """What `oxycline predict` gives for one record. Nothing is stored, and the live stream is not touched."""
+
+    platform, max_rows = "oxycline", MAX_ROWS
+    inputs = {"time": _TEXT, "variable": _TEXT, "value": _NUMBER, "depth_m": _NUMBER._replace(optional=True)}
+    outputs = {
+        **dict.fromkeys(("issued", "time", "variable", "unit", "status"), _TEXT),
+        **dict.fromkeys(("depth_m", "value", "lower", "upper"), _NUMBER),
+    }
+
+    def __init__(self, predictor: Predictor, name: str, site: Site, thread: Executor) -> None:
+        self.version = predictor.name
+        self._predictor, self._name, self._site, self._thread = predictor, name, site, thread
+
+    async def run(self, inputs: Arrays) -> Arrays:
+        return await asyncio.wrap_future(self._thread.submit(self._predict, inputs))
+
+    def _predict(self, inputs: Arrays) -> Arrays:
+        task = self._predictor.task
+        given = {name: [None if cell != cell else cell for cell in array.tolist()] for name, array in inputs.items()}
+        message = {"schema_version": 1, "site": self._name, "source": "request", **given}
+        try:
+            block = Observations.model_validate(message, strict=False).readings()
+        except ValidationError as error:
+            raise UserError(explain(error)) from error
+        pieces = list(self._predictor.predict(features.of_record(task, [block], self._site), self._site))
+        if not any(len(piece.columns["value"]) for piece in pieces):
+            raise UserError(f"nothing to predict: {task.name} needs {task.needs}")
+        columns = {name: np.concatenate([piece.columns[name] for piece in pieces]) for name in pieces[0].columns}
+        columns |= {
+            "issued": _iso(columns["issued"]),
+            "time": _iso(columns["time"]),
+            "variable": variables.NAMES[columns["variable"]],
+            "unit": variables.UNITS[columns["variable"]],
+            "depth_m": columns["depth_m"].astype(float).round(3),
+        }
+        return {name: columns[name].astype(DTYPES[spec.datatype]) for name, spec in self.outputs.items()}
+
+
+def _iso(stamps: np.ndarray) -> np.ndarray:
+    unique, inverse = np.unique(stamps, return_inverse=True)
+    return np.array([times.iso(stamp) for stamp in unique.tolist()], object)[inverse]
