@@ -1,6 +1,7 @@
 """Run an inference stage for each task, with the models that the registry announces."""
 
 import asyncio
+from functools import partial
 
 from oxycline import engines, tasks
 from oxycline.bus.runner import run_stage
@@ -8,7 +9,8 @@ from oxycline.registry.follower import Follower
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_inference.models import Models
-from oxycline_inference.protocol.routes import routes
+from oxycline_inference.protocol.routes import routes, shortcut
+from oxycline_inference.protocol.server import Protocol
 from oxycline_inference.stage import InferenceStage
 
 START_WAIT_S = 30
@@ -34,4 +36,5 @@ def service(runtime: Runtime, follower: Follower | None = None) -> Service:
             await asyncio.sleep(0)  # the stages now answer for readiness
             starting.beat()
 
-    return Service(run, routes(runtime, models))
+    protocol = Protocol(runtime, models)
+    return Service(run, routes(protocol), partial(shortcut, protocol))

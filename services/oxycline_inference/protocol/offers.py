@@ -27,7 +27,8 @@ class Graph:
     def __init__(self, predictor: Predictor, thread: Executor) -> None:
         assert predictor.session
         assert predictor.checks
-        self.version, self._batcher = predictor.name, Batcher(predictor.session, thread)
+        # Not on a GPU engine: one wild tensor could make that fail its audit, and the stream would lose it.
+        self.version, self._batcher = predictor.name, Batcher(predictor.session.plain, thread)
         example = safetensors.numpy.load(predictor.checks)
         self.inputs = {name: Spec.like(part("input", example)[name]) for name in predictor.session.inputs}
         self.outputs = {name: Spec.like(part("output", example)[name]) for name in predictor.session.outputs}

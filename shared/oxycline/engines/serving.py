@@ -34,6 +34,10 @@ class Accelerated(Session):
         """Why ONNX Runtime is serving, while it is."""
         self.decided = threading.Event()
 
+    @property
+    def plain(self) -> Session:
+        return self._plain
+
     def adopt(self, engine: checks.Run, bundle: Bundle) -> None:
         require(checks.compare(engine, self._plain, checks.vectors(bundle, self._plain)), self._tolerance)
         self.engine, self.reason = engine, ""

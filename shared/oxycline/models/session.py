@@ -23,6 +23,11 @@ class Session:
         self.inputs = [node.name for node in self._session.get_inputs()]
         self.outputs = [node.name for node in self._session.get_outputs()]
 
+    @property
+    def plain(self) -> "Session":
+        """The same graph on ONNX Runtime, where this session runs it on something faster."""
+        return self
+
     def __call__(self, inputs: Arrays) -> Arrays:
         chunks = [
             self._session.run(None, {name: inputs[name][start : start + CHUNK] for name in self.inputs})

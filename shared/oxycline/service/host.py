@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 import uvicorn
 from fastapi import APIRouter
+from starlette.types import ASGIApp
 
 from oxycline.bus.connect import connect
 from oxycline.errors import Unavailable, UserError
@@ -31,6 +32,8 @@ class Service:
     run: Callable[[], Coroutine[Any, Any, None]]
     """Works until `runtime.stopping`."""
     routes: APIRouter | None = None
+    shortcut: Callable[[ASGIApp], ASGIApp] = lambda app: app
+    """Wraps the application, for a route so busy that FastAPI's own work on each request matters."""
 
 
 Factory = Callable[[Runtime], Service]
@@ -75,7 +78,9 @@ async def hosting(runtime: Runtime, factories: Sequence[Factory], port: int | No
     """Run services for the length of the block, and yield their URL. If one fails, all stop."""
     http = runtime.settings.http
     services = [factory(runtime) for factory in factories]
-    app = application(runtime, [service.routes for service in services if service.routes])
+    app: ASGIApp = application(runtime, [service.routes for service in services if service.routes])
+    for service in services:
+        app = service.shortcut(app)
     server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
     listener = _listen(http.host, http.port if port is None else port)
     try:

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from oxycline.errors import UserError
 from oxycline.service.host import hosting
-from oxycline_inference.protocol import routes
+from oxycline_inference.protocol import server
 from oxycline_inference.protocol.batcher import Batcher
 from oxycline_inference.protocol.tensors import Spec, decode, encode
 from oxycline_inference.service import service
@@ -97,7 +97,7 @@ async def test_requests_share_a_pass_and_a_faulty_or_abandoned_one_harms_no_othe
 
 
 async def test_past_the_limit_requests_are_turned_away_and_room_comes_back(system, monkeypatch):
-    monkeypatch.setattr(routes, "MAX_BYTES_IN_FLIGHT", 10)
+    monkeypatch.setattr(server, "MAX_BYTES_IN_FLIGHT", 10)
     async with (
         hosting(system.configure(inference={"tasks": ["profile"]}), [service], 0) as url,
         httpx.AsyncClient(base_url=url, timeout=60) as client,

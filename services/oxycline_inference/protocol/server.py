@@ -1,0 +1,129 @@
+"""What the protocol answers: who may ask, which model a name means, and how much may wait."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version as installed
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from fastapi import HTTPException, Request, Response
+from fastapi.security import HTTPBearer
+from prometheus_client import Histogram
+
+from oxycline.features import SeesFrames
+from oxycline.models.predictor import Predictor
+from oxycline.service.access import Bearer, authorise
+from oxycline.service.body import read_body
+from oxycline.service.runtime import Runtime
+from oxycline_inference.models import Models
+from oxycline_inference.protocol import messages, tensors
+from oxycline_inference.protocol.offers import FromReadings, Graph
+
+FROM_READINGS = "-from-readings"
+MAX_BODY_BYTES = 4 * 2**20
+MAX_BYTES_IN_FLIGHT = 32 * 2**20
+MAX_REQUESTS_IN_FLIGHT = 512
+_INLINE_BYTES = 2**16
+"""A body this small is decoded faster than it is handed to a thread."""
+
+SECONDS = Histogram("oxycline_inference_request_seconds", "Time to answer a v2 request, from the end of its body.")
+
+T = TypeVar("T")
+_bearer = HTTPBearer(auto_error=False)
+
+
+class Protocol:
+    def __init__(self, runtime: Runtime, models: Mapping[str, Models]) -> None:
+        self._runtime, self._models = runtime, models
+        # One thread, so that no amount of requests takes more than its share from the stream.
+        self._thread = ThreadPoolExecutor(1, "protocol")
+        self._graphs: WeakKeyDictionary[Predictor, Graph] = WeakKeyDictionary()
+        self._bytes = self._requests = 0
+
+    def _offer(self, name: str, version: str | None = None) -> Graph | FromReadings:
+        """A name is TASK or TASK-from-readings, and then .SITE unless it is the model for all sites."""
+        kind, dot, site = name.partition(".")
+        task, settings = kind.removesuffix(FROM_READINGS), self._runtime.settings
+        if task not in self._models or (dot and site not in settings.sites):
+            raise HTTPException(404, f"there is no model {name!r}; POST /v2/repository/index lists them")
+        predictor = self._models[task].serving(site)
+        if version not in (None, predictor.name):
+            raise HTTPException(404, f"{name} is at version {predictor.name}")
+        if task != kind:
+            if isinstance(predictor.task, SeesFrames):
+                raise HTTPException(404, f"{task} takes frames, not readings")
+            return FromReadings(predictor, site or "site", settings.site(site), self._thread)
+        if predictor.session is None:
+            advice = "" if site else f"; a site's own model is {task}.SITE"
+            raise HTTPException(404, f"{name} is served by the baseline {predictor.name}, which has no graph{advice}")
+        if predictor not in self._graphs:
+            self._graphs[predictor] = Graph(predictor, self._thread)
+        return self._graphs[predictor]
+
+    def _permitted(self, request: Request, bearer: Bearer, name: str) -> Graph | FromReadings:
+        authorise(self._runtime.settings, request, bearer, write=False, site=name.partition(".")[2])
+        return self._offer(name, request.path_params.get("version"))
+
+    async def live(self) -> Response:
+        return Response(status_code=503 if self._runtime.health.stalled() else 200)
+
+    async def ready(self) -> Response:
+        return Response(status_code=503 if self._runtime.stopping or self._runtime.health.unready() else 200)
+
+    async def server(self, request: Request, bearer: Bearer) -> messages.ServerMetadata:
+        authorise(self._runtime.settings, request, bearer, write=False)
+        return {"name": "oxycline", "version": installed("oxycline"), "extensions": ["binary_tensor_data"]}
+
+    async def index(self, request: Request, bearer: Bearer) -> list[messages.IndexEntry]:
+        """Every model that would answer now."""
+        settings = self._runtime.settings
+        authorise(settings, request, bearer, write=False)
+        entries: list[messages.IndexEntry] = []
+        for task in self._models:
+            sites = ["", *(f".{name}" for name, site in settings.sites.items() if task in site.tasks)]
+            for name in (f"{task}{kind}{site}" for site in sites for kind in ("", FROM_READINGS)):
+                with suppress(HTTPException):
+                    entries.append({"name": name, "version": self._offer(name).version, "state": "READY"})
+        return entries
+
+    async def model_ready(self, name: str, request: Request, bearer: Bearer) -> Response:
+        self._permitted(request, bearer, name)
+        return Response()
+
+    async def model(self, name: str, request: Request, bearer: Bearer) -> messages.ModelMetadata:
+        offer = self._permitted(request, bearer, name)
+        inputs, outputs = (
+            [messages.TensorMetadata(name=key, datatype=spec.datatype, shape=spec.shape) for key, spec in specs.items()]
+            for specs in (offer.inputs, offer.outputs)
+        )
+        platform = offer.platform
+        return {"name": name, "versions": [offer.version], "platform": platform, "inputs": inputs, "outputs": outputs}
+
+    async def infer(self, request: Request) -> Response:
+        """Tensors in JSON, or in binary after it."""
+        name = request.path_params["name"]
+        offer = self._permitted(request, await _bearer(request), name)
+        body = await read_body(request, MAX_BODY_BYTES)
+        if self._bytes + len(body) > MAX_BYTES_IN_FLIGHT or self._requests >= MAX_REQUESTS_IN_FLIGHT:
+            raise HTTPException(503, "too many requests are waiting", {"Retry-After": "1"})
+        self._bytes, self._requests = self._bytes + len(body), self._requests + 1
+        try:
+            with SECONDS.time():
+                call = self._inline if len(body) < _INLINE_BYTES else self._in_thread
+                json_length = request.headers.get(tensors.JSON_LENGTH)
+                question = await call(tensors.decode, body, json_length, offer.inputs, offer.max_rows)
+                outputs = await offer.run(question.inputs)
+                answer, end = await call(tensors.encode, question, name, offer.version, outputs)
+        finally:
+            self._bytes, self._requests = self._bytes - len(body), self._requests - 1
+        if end is None:
+            return Response(answer, media_type="application/json")
+        return Response(answer, headers={tensors.JSON_LENGTH: str(end)}, media_type="application/octet-stream")
+
+    async def _inline(self, work: Callable[..., T], *arguments: object) -> T:
+        return work(*arguments)
+
+    def _in_thread(self, work: Callable[..., T], *arguments: object) -> Awaitable[T]:
+        return asyncio.wrap_future(self._thread.submit(work, *arguments))
