@@ -1,3 +1,3 @@
 """The API service and its console."""
 
-SERVICES: dict[str, str] = {"exporter": "exporter.service:service"}
+SERVICES: dict[str, str] = {"api": "service:service", "exporter": "exporter.service:service"}

@@ -1,0 +1,115 @@
+"""From an Arrow table on standard input to CF NetCDF on standard output.
+
+The layout is CF's `point` feature: one `obs` for each time and place, and one variable for each quantity.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oxycline.variables import CODES, VARIABLES, Variable
+
+_UDUNITS = {"psu": "1", "pH": "1", "NTU": "1", "%": "percent", "degC": "degree_Celsius"}
+_SINCE = {"units": "seconds since 1970-01-01 00:00:00 UTC", "calendar": "standard"}
+_DOWN = {"units": "m", "positive": "down"}
+_COORDINATES = {
+    "time": ("time", {"standard_name": "time", **_SINCE}),
+    "issued": ("issued", {"standard_name": "forecast_reference_time", **_SINCE}),
+    "depth_m": ("depth", {"standard_name": "depth", **_DOWN}),
+    "level_m": ("level", {"long_name": "the sensor's nominal depth", **_DOWN}),
+    "source": ("source", {"long_name": "the source of the readings"}),
+    "model": ("model", {"long_name": "the model or baseline that answered"}),
+}
+_COMPANIONS = {
+    "lower": "lower end of the 90 % interval",
+    "upper": "upper end of the 90 % interval",
+    "min": "least in the step",
+    "max": "greatest in the step",
+}
+_FLAGS = {
+    "standard_name": "aggregate_quality_flag",
+    "flag_values": np.array([1, 2, 3, 4, 9], np.int8),
+    "flag_meanings": "pass not_evaluated suspect fail missing",
+}
+
+
+def _put(file: netCDF4.Dataset, name: str, values: np.ndarray, attributes: dict[str, Any], fill: Any = None) -> None:
+    dimensions = ["obs"]
+    if values.dtype == object:
+        values = np.strings.encode(values.astype(str), "utf-8")
+        dimensions.append(file.createDimension(f"{name}_length", values.itemsize).name)
+        values, attributes = values.view("S1").reshape(-1, values.itemsize), attributes | {"_Encoding": "utf-8"}
+    variable = file.createVariable(name, values.dtype, dimensions, compression="zlib", complevel=1, fill_value=fill)
+    variable[:] = values
+    variable.setncatts(attributes)
+
+
+def _quantity(file: netCDF4.Dataset, kind: Variable, rows: pa.Table, count: int, shared: dict[str, str]) -> None:
+    def spread(column: str, fill: Any, dtype: type) -> np.ndarray:
+        values: np.ndarray = np.full(count, fill, dtype)
+        values[rows["obs"].to_numpy()] = rows[column].to_numpy()
+        return values
+
+    unit = {"units": _UDUNITS.get(kind.unit, kind.unit), "coordinates": shared["coordinates"]}
+    beside = [column for column in (*_COMPANIONS, "flag") if column in rows.column_names]
+    named = {"long_name": f"{kind.name.replace('_', ' ')} ({kind.unit})"}
+    if kind.standard_name:
+        named["standard_name"] = kind.standard_name
+    named["ancillary_variables"] = " ".join(f"{kind.name}_{column}" for column in beside)
+    _put(file, kind.name, spread("value", np.nan, float), named | unit | shared, np.nan)
+    for column in beside:
+        if column == "flag":
+            _put(file, f"{kind.name}_flag", spread(column, 9, np.int8), _FLAGS)
+        else:
+            _put(
+                file,
+                f"{kind.name}_{column}",
+                spread(column, np.nan, float),
+                {"long_name": _COMPANIONS[column]} | unit,
+                np.nan,
+            )
+
+
+def write(table: pa.Table, path: Path) -> None:
+    about = json.loads(table.schema.metadata[b"about"])
+    if "known" in table.column_names:  # a provider's forecast would pass for a reading
+        table = table.filter(pc.greater_equal(table["known"], table["time"]))
+    if "depth_m" not in table.column_names:
+        table = table.rename_columns({"level_m": "depth_m"})
+    keys = [name for name in _COORDINATES if name in table.column_names]
+    codes = [pc.rank(table[name].combine_chunks(), tiebreaker="dense").to_numpy() for name in keys]
+    _, first, obs = np.unique(np.stack(codes, 1), axis=0, return_index=True, return_inverse=True)
+    table = table.append_column("obs", pa.array(obs.ravel()))
+
+    with netCDF4.Dataset(path, "w") as file:
+        file.setncatts({"Conventions": "CF-1.8", "title": about["title"], "site": about["site"], "source": "Oxycline"})
+        file.createDimension("obs", len(first))
+        coordinates = [_COORDINATES[name][0] for name in keys]
+        for name in keys:
+            column = table[name].take(first)
+            timed = pa.types.is_timestamp(column.type)
+            values = column.cast(pa.int64()).to_numpy() / 1e6 if timed else column.to_numpy()
+            _put(file, _COORDINATES[name][0], values, _COORDINATES[name][1], np.nan if name.endswith("_m") else None)
+        if about["latitude"] is not None and about["longitude"] is not None:
+            file.featureType = "point"
+            for name, units in (("latitude", "degrees_north"), ("longitude", "degrees_east")):
+                _put(file, name, np.full(len(first), about[name]), {"standard_name": name, "units": units})
+                coordinates.append(name)
+        shared = {"coordinates": " ".join(coordinates)} | (
+            {"cell_methods": "time: mean"} if "min" in table.column_names else {}
+        )
+        for name in table["variable"].unique().to_pylist():
+            _quantity(file, VARIABLES[CODES[name]], table.filter(pc.equal(table["variable"], name)), len(first), shared)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        write(pa.ipc.open_stream(sys.stdin.buffer.read()).read_all(), Path(folder, "out.nc"))
+        sys.stdout.buffer.write(Path(folder, "out.nc").read_bytes())

@@ -1,0 +1,31 @@
+"""The API service: its routes, and the listening that keeps them current."""
+
+import asyncio
+
+from fastapi import APIRouter
+
+from oxycline.service import event_routes
+from oxycline.service.host import Service
+from oxycline.service.runtime import Runtime
+from oxycline.site_events import SiteEvents
+from oxycline.spill import routes as spill
+from oxycline_api import models, past, present
+from oxycline_api.desk import Desk
+from oxycline_api.live import Live
+
+
+def service(runtime: Runtime) -> Service:
+    live, events, routes = Live(runtime), SiteEvents(), APIRouter()
+    desk = Desk(runtime, live)
+    routes.include_router(present.router(desk))
+    routes.include_router(past.router(desk))
+    routes.include_router(models.router(desk))
+    routes.include_router(event_routes.router(runtime, events))
+    routes.include_router(spill.routes(runtime))
+
+    async def run() -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(live.run())
+            group.create_task(events.follow(runtime))
+
+    return Service(run, routes)
