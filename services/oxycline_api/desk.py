@@ -2,12 +2,13 @@
 
 import asyncio
 import gzip
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request, Response
 
+from oxycline.apart import Crashed
 from oxycline.archive.store import Archive
 from oxycline.errors import Unavailable, UserError
 from oxycline.service.access import Bearer, authorise
@@ -79,16 +80,21 @@ class Desk:
             raise busy("the alerts have not been read yet", 503)
 
     async def consult(self, work: Callable[[], T]) -> T:
-        """Run what reads the archive, a few at a time, which bounds memory."""
+        async with self.turn():
+            return await asyncio.to_thread(work)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """The archive is read for a few requests at a time, which bounds memory."""
         if self._waiting >= MAX_WAITING:
             raise busy("too many queries are waiting")
         self._waiting += 1
         try:
             async with self._turns:
-                return await asyncio.to_thread(work)
+                yield
         except UserError as error:
             raise HTTPException(400, str(error)) from error
-        except Unavailable as error:
+        except (Unavailable, Crashed) as error:
             raise busy(str(error), 503) from error
         finally:
             self._waiting -= 1

@@ -1,15 +1,13 @@
-"""A table as JSON, CSV or CF NetCDF. All block."""
+"""A table as JSON, CSV or CF NetCDF."""
 
-import subprocess
-import sys
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from oxycline.apart import apart
 from oxycline.messages.base import encode_columns
 
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "netcdf": "application/x-netcdf"}
@@ -23,7 +21,7 @@ def as_json(table: pa.Table) -> bytes:
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_timestamp(column.type):
             column = _iso(column)
-        columns[name] = column.to_numpy()
+        columns[name] = column.to_numpy(zero_copy_only=False)
     return encode_columns(rows=len(table), columns=columns)
 
 
@@ -41,17 +39,16 @@ def _inert(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return text
 
 
+def _cells(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if pa.types.is_list(column.type):
+        column = pc.binary_join(column, ", ")
+    return _iso(column) if pa.types.is_timestamp(column.type) else _inert(column) if column.type == "string" else column
+
+
 def as_csv(parts: Iterable[pa.Table]) -> Iterator[bytes]:
     """Tables with the same columns, under one header."""
     for number, table in enumerate(parts):
-        columns = [
-            _iso(column)
-            if pa.types.is_timestamp(column.type)
-            else _inert(column)
-            if column.type == "string"
-            else column
-            for column in table.columns
-        ]
+        columns = [_cells(column) for column in table.columns]
         sink, names = pa.BufferOutputStream(), _inert(pa.array(table.column_names)).to_pylist()
         pyarrow.csv.write_csv(pa.table(columns, names), sink, pyarrow.csv.WriteOptions(include_header=number == 0))
         if sink.tell():
@@ -62,11 +59,6 @@ def can_write_netcdf() -> bool:
     return find_spec("netCDF4") is not None
 
 
-def as_netcdf(table: pa.Table, **about: str | float | None) -> bytes:
+async def as_netcdf(table: pa.Table, **about: str | float | None) -> bytes:
     """In a process of its own: the NetCDF library crashes if two threads use it, and the sources may be using it."""
-    sink = pa.BufferOutputStream()
-    table = table.replace_schema_metadata({"about": orjson.dumps(about)})
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    command = [sys.executable, "-m", "oxycline_api.netcdf"]
-    return subprocess.run(command, input=sink.getvalue().to_pybytes(), stdout=subprocess.PIPE, check=True).stdout
+    return await apart("oxycline_api.netcdf:encode", (table, about), threads=1, timeout_s=300)

@@ -113,6 +113,10 @@ def _last_issues(table: pa.Table, step: int | None) -> pa.Table:
     return table.filter(issued == issued[np.searchsorted(issued, (issued // step + 1) * step) - 1])
 
 
+def sites(archive: Archive) -> list[str]:
+    return sorted(set(archive.names("readings")).union(*(archive.names("predictions", task) for task in TASKS)))
+
+
 def last_known(archive: Archive, site: str, now: int) -> tuple[list[Readings], list[Estimates]]:
     """The newest readings of each source, and the newest predictions of each task."""
     blocks, issues = [], []

@@ -151,7 +151,7 @@ class Live:
 
     async def _recall(self) -> bool:
         archive, whole = Archive.of(self._runtime.settings), True
-        for name in await asyncio.to_thread(archive.names, "readings"):
+        for name in await asyncio.to_thread(history.sites, archive):
             try:
                 blocks, issues = await asyncio.to_thread(history.last_known, archive, name, self._runtime.clock())
             except (Unavailable, UserError) as error:

@@ -1,10 +1,8 @@
-"""From an Arrow table on standard input to CF NetCDF on standard output.
+"""A table as CF NetCDF.
 
 The layout is CF's `point` feature: one `obs` for each time and place, and one variable for each quantity.
 """
 
-import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -77,8 +75,7 @@ def _quantity(file: netCDF4.Dataset, kind: Variable, rows: pa.Table, count: int,
             )
 
 
-def write(table: pa.Table, path: Path) -> None:
-    about = json.loads(table.schema.metadata[b"about"])
+def _write(table: pa.Table, about: dict[str, Any], path: Path) -> None:
     if "known" in table.column_names:  # a provider's forecast would pass for a reading
         table = table.filter(pc.greater_equal(table["known"], table["time"]))
     if "depth_m" not in table.column_names:
@@ -109,7 +106,7 @@ def write(table: pa.Table, path: Path) -> None:
             _quantity(file, VARIABLES[CODES[name]], table.filter(pc.equal(table["variable"], name)), len(first), shared)
 
 
-if __name__ == "__main__":
+def encode(job: tuple[pa.Table, dict[str, Any]]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        write(pa.ipc.open_stream(sys.stdin.buffer.read()).read_all(), Path(folder, "out.nc"))
-        sys.stdout.buffer.write(Path(folder, "out.nc").read_bytes())
+        _write(*job, Path(folder, "out.nc"))
+        return Path(folder, "out.nc").read_bytes()

@@ -1,5 +1,6 @@
 """Routes for tables: readings, forecasts and the steps of alerts."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Annotated, Any, Literal
@@ -133,20 +134,16 @@ class _Routes:
     async def _table(self, request: Request, site: str, what: str, form: str, find: Callable[[], pa.Table]) -> Response:
         if form == "netcdf" and not formats.can_write_netcdf():
             raise HTTPException(501, "NetCDF needs netCDF4: install Oxycline with its `grids` extra")
-        place = self._desk.runtime.settings.site(site)
-
-        def answer() -> Response:
-            table = find()
+        async with self._desk.turn():
+            table = await asyncio.to_thread(find)
             if form == "netcdf":
-                title = f"{what} at {site}"
-                body = formats.as_netcdf(
-                    table, title=title, site=site, latitude=place.latitude, longitude=place.longitude
-                )
+                place = self._desk.runtime.settings.site(site).model_dump(include={"latitude", "longitude"})
+                body = await formats.as_netcdf(table, title=f"{what} at {site}", site=site, **place)
+            elif form == "csv":
+                body = await asyncio.to_thread(b"".join, formats.as_csv([table]))
             else:
-                body = formats.as_json(table) if form == "json" else b"".join(formats.as_csv([table]))
-            return reply(request, body, form, _attachment(site, what, form))
-
-        return await self._desk.consult(answer)
+                body = await asyncio.to_thread(formats.as_json, table)
+            return await asyncio.to_thread(reply, request, body, form, _attachment(site, what, form))
 
     async def _download(self, site: str, parts: Iterator[pa.Table]) -> Response:
         """A fault in the first file is an error status. A later one breaks the connection, so no file looks whole."""

@@ -1,6 +1,7 @@
 """A site as the API tells it: its status, and the one number that says most about it."""
 
 from datetime import datetime
+from itertools import pairwise
 from statistics import median_high
 from typing import Literal
 
@@ -78,7 +79,7 @@ def _sensors(
     for start, end in zip([0, *ends], ends, strict=False):
         last = rows[max(start, end - RHYTHM) : end].tolist()
         time, value, level, depth, delay, code, variable, flag = last[-1]
-        gap = median_high([b[0] - a[0] for a, b in zip(last, last[1:], strict=False)] or [0])
+        gap = median_high([b[0] - a[0] for a, b in pairwise(last)] or [0])
         patience = max(settings.site(name).limits.silent_minutes * MINUTE, 2 * gap)
         source, is_task = state.source(code)
         provided = source.startswith(settings.alerts.modelled_sources)

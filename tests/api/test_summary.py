@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oxycline.readings import Flag, Readings
+from oxycline.settings.root import Settings
+from oxycline_api import state, summary
+from oxycline_api.state import SiteState
+from tests.support.api import NOW, alert, forecast
+from tests.support.records import series
+
+SETTINGS = Settings.model_validate({"sites": {"pen": {}}})
+HOURS = [46, 47, 48]
+
+
+def told(*items, alerts=()):
+    site = SiteState()
+    for item in items:
+        site.observe([item], NOW) if isinstance(item, Readings) else site.expect(item, NOW)
+    return summary.detail("pen", site, list(alerts), SETTINGS, NOW)
+
+
+@pytest.mark.parametrize(
+    ("items", "status", "value"),
+    [
+        ([], "no-data", None),
+        ([series("oxygen", HOURS, 8, 2), series("oxygen", HOURS, 6, 8)], "ok", 6),
+        # With no word from the alert service.
+        ([series("oxygen", HOURS, 4.9)], "warning", 4.9),
+        ([series("oxygen", HOURS, 2.9)], "critical", 2.9),
+        # Neither a thermometer nor a provider hides a dead probe.
+        ([series("oxygen", [20, 21], 8), series("temperature", HOURS, 12)], "stale", 8),
+        ([series("oxygen", [20, 21], 8), series("oxygen", HOURS, 9, source="cmems")], "stale", 8),
+        ([series("oxygen", [20, 21], 8), forecast(48, 7, task="oxygen", leads=[0])], "ok", 7),
+        (
+            [series("oxygen", [-400], 8), series("temperature", HOURS, 12, 1), series("temperature", HOURS, 9, 9)],
+            "ok",
+            12,
+        ),
+        # A daily sensor is not overdue after half a day, but one that reports each minute is after an hour.
+        ([series("oxygen", [-12, 12, 36], 8)], "ok", 8),
+        ([series("oxygen", 47 - np.arange(9) / 60, 8)], "stale", 8),
+        ([series("oxygen", HOURS, 8), series("oxygen", [9e5], 1)], "ok", 8),
+        ([series("oxygen", HOURS, 8), series("oxygen", [48.5], 1, delay=-3600)], "ok", 8),
+        ([series("oxygen", HOURS, [8, 7, 0]), series("oxygen", [48], 0, flag=Flag.FAIL)], "ok", 7),
+    ],
+)
+def test_a_sites_status_and_headline(items, status, value):
+    site = told(*items)
+    assert (site.status, site.headline and site.headline.value) == (status, value)
+
+
+def test_an_open_alert_outranks_good_water():
+    assert told(series("oxygen", HOURS, 8), alerts=[alert(severity="warning")]).status == "warning"
+
+
+def test_an_issue_is_gathered_across_messages_and_revised():
+    parts = forecast(leads=[1, 2], note="a"), forecast(47, 1), forecast(value=6, leads=[2, 3], p_below=0.1)
+    assert [point[1] for point in told(series("oxygen", HOURS, 8, 2), *parts).headline.ahead] == [7, 6, 6]
+
+
+def test_the_archive_does_not_undo_a_revision():
+    site = SiteState()
+    site.observe([series("oxygen", [48], 4)], NOW)
+    site.expect(forecast(value=3), NOW)
+    site.recall([series("oxygen", HOURS, 8)], [forecast(value=9)], NOW)
+    assert site.rows["value"].tolist() == [8, 8, 4]
+    assert set(site.issues["oxygen-forecast"].columns["value"]) == {3}
+
+
+@given(st.lists(st.lists(st.integers(-2000, 2880), min_size=1, max_size=80), min_size=1, max_size=6))
+def test_what_is_remembered_does_not_depend_on_the_order_of_arrival(blocks):
+    readings = [series("oxygen", np.array(minutes) / 60, 5 + np.array(minutes) % 7, 2) for minutes in blocks]
+    assert told(*readings) == told(*reversed(readings))
+    assert told(*readings).headline.value == 5 + max(map(max, blocks)) % 7
+
+
+def test_memory_is_bounded_and_oxygen_keeps_its_place():
+    site = SiteState()
+    site.observe([series("oxygen", np.arange(2880) / 60, 8)], NOW)
+    assert len(site.rows) <= 25 + state.RHYTHM
+    site.observe([series("turbidity", np.full(5000, 48), 1, np.arange(5000) / 10)], NOW)
+    shown = summary.detail("pen", site, [], SETTINGS, NOW)
+    assert (len(shown.sensors), shown.headline.variable) == (state.MAX_SENSORS, "oxygen")
