@@ -90,6 +90,9 @@ class Recipe(BaseModel, ABC):
     def augment(self, batch: Batch) -> Batch:
         return batch
 
+    def before_refit(self, member: nn.Module, whole: Batch) -> None:
+        """Redo on the whole record whatever `network` fitted in closed form."""
+
     def ensemble(self, members: Sequence[nn.Module]) -> nn.Module:
         return Ensemble(members)
 

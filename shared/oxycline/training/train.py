@@ -78,7 +78,8 @@ def _warm_start(ensemble: nn.Module, bundle: Bundle) -> None:
 
 
 def _refit(members: Sequence[nn.Module], recipe: Recipe, data: Dataset, steps: int, advance: loop.Advance) -> None:
-    for member in members:
+    for member in members if steps else ():
+        recipe.before_refit(member, data.batch)
         loop.fit(member, recipe, data.batch, steps, recipe.learning_rate / 2, advance)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import torch
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 from torch import Tensor, nn
 
 from oxycline.arrays import Arrays
@@ -12,8 +12,6 @@ from oxycline.tasks.base import Config
 from oxycline.tasks.optode import inputs
 from oxycline.tasks.optode.film import AGE_DAYS, pool
 from oxycline.tasks.optode.network import PlainVit, VitPinn
-from oxycline.tasks.optode.stern_volmer import UNIT
-from oxycline.times import DAY
 from oxycline.training.recipe import Batch, Recipe
 
 _CLEAN, _FOULED = 0.04, 0.3
@@ -26,15 +24,6 @@ class FilmRecipe(Recipe):
 
     def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
         return inputs.configure(features)
-
-
-def as_batch(features: Arrays, config: Config) -> Batch:
-    cases = inputs.cases(features, config)
-    truth, age_days = features["oxygen"][:, None] / UNIT, (cases.issued[-1] - cases.issued) / DAY
-    known = torch.ones(cases.shape, dtype=torch.bool)
-    tensors = {name: torch.from_numpy(array) for name, array in cases.inputs.items()}
-    batch = Batch(tensors, torch.tensor(truth).float(), known, UNIT * known, torch.tensor(age_days).float())
-    return batch.take(tensors["readable"][:, 0] > 0)
 
 
 def error_loss(outputs: dict[str, Tensor], truth: Tensor) -> Tensor:
@@ -55,13 +44,6 @@ class Default(FilmRecipe):
     physics_weight: float = Field(1.0, ge=0)
     margin: float = Field(1.4, ge=1)
     """Widens the intervals once calibrated. Errors come by the day, few days are held out, and fouling grows."""
-    _whole: Batch = PrivateAttr()
-    """A sample of the whole record, for the refit: the training loop shows a recipe only a few frames at a time."""
-
-    def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
-        config = super().configure(features)
-        self._whole = as_batch(inputs.labelled([piece for pieces in features.values() for piece in pieces]), config)
-        return config
 
     def network(self, config: Config, example: Batch) -> nn.Module:
         if not self.physics:
@@ -69,6 +51,12 @@ class Default(FilmRecipe):
         member = VitPinn(self.width, self.depth)
         member.film.calibrate(example)
         return member
+
+    def before_refit(self, member: nn.Module, whole: Batch) -> None:
+        if isinstance(member, VitPinn):
+            member.film.cpu().calibrate(whole)
+            member.film.to(member.margin.device)
+            member.margin.fill_(self.margin)
 
     def augment(self, batch: Batch) -> Batch:
         """Half the frames get a dark, tinted patch where there was none, so the fouling head has something certain."""
@@ -86,10 +74,6 @@ class Default(FilmRecipe):
         if not isinstance(network, VitPinn):
             return error_loss(network(**given), batch.truth).mean()
         film = network.film
-        if age.max() > film.span[1]:  # the held-out end has been judged, and the refit has begun
-            film.cpu().calibrate(self._whole)
-            film.to(age.device)
-            network.margin.fill_(self.margin)
         view, at = film.view(film.logs(given["frame"])), film.conditions(given["temperature"], given["trend"], age)
         outputs = network.read(view, at)
         fouling = outputs["fouling"]
