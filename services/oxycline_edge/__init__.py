@@ -1,1 +1,1 @@
-"""An edge node: the same stages on one machine, forwarding when its link is up."""
+"""An edge node: the stages on a local log, and a link to the centre that may be down for weeks."""

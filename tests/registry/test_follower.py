@@ -148,7 +148,7 @@ async def test_a_node_fetches_and_accelerates_only_its_own_sites_models(system, 
         seen.append(bundle.manifest.version)
         return session
 
-    async with following(runtime, sites=["pen"], accelerate=accelerate) as follower:
+    async with following(runtime, sites=lambda: ["pen"], accelerate=accelerate) as follower:
         assert seen == [name(follower)] == [versions[0].manifest.version]
 
 

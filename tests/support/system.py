@@ -81,7 +81,7 @@ class System:
 
     def start(self, service, *, env=None, launcher=("-m", "oxycline_cli")):
         port, log = free_port(), self.folder / f"{service}-{len(self.workers)}.log"
-        command = ["run"] if service == "all" else ["serve", service]
+        command = {"all": ["run"], "edge": ["edge"]}.get(service, ["serve", service])
         with log.open("w") as output:
             arguments = [sys.executable, *launcher, *command, self.config, "--port", str(port)]
             process = subprocess.Popen(arguments, stderr=output, env=os.environ | (env or {}))

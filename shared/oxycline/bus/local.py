@@ -93,6 +93,17 @@ class LocalLog:
                 db.execute("DELETE FROM messages WHERE topic = ? AND timestamp < ?", (topic, now - days * times.DAY))
         db.executescript("PRAGMA incremental_vacuum")
 
+    async def enrol(self, group: str, topics: Iterable[str]) -> None:
+        """Make a group known before it first commits, so that `trim` waits for it."""
+        rows = [(group, topic) for topic in topics]
+        await self.transact(lambda db: db.executemany("INSERT OR IGNORE INTO offsets VALUES (?, ?, 0)", rows).close())
+
+    async def trim(self, topics: Iterable[str]) -> None:
+        """Delete what every group that reads these topics is done with, for a machine with a small disk."""
+        done = "SELECT min(position) FROM offsets WHERE topic = :topic"
+        delete, rows = f"DELETE FROM messages WHERE topic = :topic AND position <= ({done})", list(topics)
+        await self.transact(lambda db: db.executemany(delete, [{"topic": topic} for topic in rows]).close())
+
     async def read(self, after: Mapping[str, int], timeout: float) -> list[Incoming]:
         """The next messages of these topics, in the order they were written."""
         each = "SELECT topic, key, value, 0, position, timestamp FROM messages WHERE topic = ? AND position > ?"

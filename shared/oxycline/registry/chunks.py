@@ -19,39 +19,39 @@ def topic(task: str) -> str:
     return topics.changelog(f"bundles.{task}")
 
 
-def _keys(ref: BundleRef) -> list[str]:
+def keys_of(ref: BundleRef) -> list[str]:
     return [f"1/{ref.sha256}/{start}" for start in range(0, ref.size, CHUNK_BYTES)]
 
 
 async def upload(bus: Transport, ref: BundleRef, packed: bytes) -> None:
-    for index, key in enumerate(_keys(ref)):
+    for index, key in enumerate(keys_of(ref)):
         await bus.send([Outgoing(topic(ref.task), key, packed[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES])])
 
 
 async def retire(bus: Transport, ref: BundleRef) -> None:
-    await bus.send([Outgoing(topic(ref.task), key, None) for key in _keys(ref)])
+    await bus.send([Outgoing(topic(ref.task), key, None) for key in keys_of(ref)])
 
 
 async def download(bus: Transport, refs: Sequence[BundleRef]) -> AsyncGenerator[tuple[BundleRef, bytes], None]:
     """With `bus` bound, a `Fetch`. It reads each task's topic once, and no further than it must."""
     for task in sorted({ref.task for ref in refs}):
-        owner = {key: ref for ref in refs if ref.task == task for key in _keys(ref)}
+        owner = {key: ref for ref in refs if ref.task == task for key in keys_of(ref)}
         waiting: dict[BundleRef, dict[str, bytes]] = {ref: {} for ref in owner.values()}
         async with aclosing(bus.follow(topic(task))) as batches:
             async for batch in batches:
                 for message in batch:
                     if (ref := owner.get(message.key)) and ref in waiting and message.value:
                         waiting[ref][message.key] = message.value
-                        if packed := _whole(ref, waiting[ref]):
+                        if packed := whole(ref, waiting[ref]):
                             del waiting[ref]
                             yield ref, packed
                 if not batch or not waiting:
                     break
 
 
-def _whole(ref: BundleRef, pieces: dict[str, bytes]) -> bytes | None:
+def whole(ref: BundleRef, pieces: dict[str, bytes]) -> bytes | None:
     """Damaged chunks are passed over, since a later upload may mend them."""
     if len(pieces) * CHUNK_BYTES < ref.size:
         return None
-    packed = b"".join(pieces[key] for key in _keys(ref))
+    packed = b"".join(pieces[key] for key in keys_of(ref))
     return packed if matches(ref, packed) else None

@@ -44,7 +44,7 @@ class Follower:
         runtime: Runtime,
         task_names: Iterable[str],
         *,
-        sites: Collection[str] | None = None,
+        sites: Callable[[], Collection[str]] | None = None,
         fetch: chunks.Fetch | None = None,
         accelerate: Accelerate = lambda bundle, session: session,
     ) -> None:
@@ -120,7 +120,8 @@ class Follower:
         by_site = standing(announcements)
         if self._sites is None:
             return {each.bundle for each in by_site.values() if each.bundle}
-        ours = [by_site.get((task, site)) or by_site.get((task, None)) for task in self._tasks for site in self._sites]
+        sites = self._sites()
+        ours = [by_site.get((task, site)) or by_site.get((task, None)) for task in self._tasks for site in sites]
         return {each.bundle for each in ours if each and each.bundle}
 
     async def _catch_up(self) -> None:

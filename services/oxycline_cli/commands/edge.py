@@ -1,0 +1,18 @@
+"""`edge`: run an edge node."""
+
+from typer import Typer
+
+from oxycline_cli.commands.run import Config, Port
+
+app = Typer()
+
+
+@app.command()
+def edge(config: Config, port: Port = None) -> None:
+    """Run an edge node: read sensors, predict and raise alarms here, and forward to the centre when the link is up."""
+    import asyncio
+
+    from oxycline.service import host
+    from oxycline_edge import node
+
+    asyncio.run(host.serve(config, node.factories(), port))

@@ -1,0 +1,55 @@
+"""Down the link: announcements and site events go on the node's own log, where the stages follow them as usual."""
+
+import shutil
+from collections.abc import AsyncGenerator, Sequence
+
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.bus.local import LocalLog
+from oxycline.errors import BadMessage
+from oxycline.messages import models, site_events
+from oxycline.messages.lines import Line
+from oxycline.messages.models import BundleRef
+from oxycline.registry import keys
+from oxycline.service.runtime import Runtime
+from oxycline_edge.link import Link
+from oxycline_edge.parcels import FROM_CENTRE
+
+_LAST = "SELECT value FROM messages WHERE topic = ? AND key = ? ORDER BY position DESC LIMIT 1"
+
+
+class Downlink:
+    def __init__(self, runtime: Runtime, local: LocalLog, link: Link) -> None:
+        self._runtime, self._log, self._link = runtime, local, link
+        self._taken: set[Line] = set()
+
+    async def listen(self) -> str | None:
+        """Ask once. Returns why something was refused, if it was."""
+        heard, refusal = await self._link.news(), None
+        self._taken &= set(heard)
+        for line in (line for line in heard if line not in self._taken):
+            try:
+                message = self._checked(*line)
+            except BadMessage as error:
+                refusal = f"a message from the centre was refused: {error}"
+                continue
+            if await self._log.query(_LAST, message.topic, message.key) != [(message.value,)]:
+                await self._log.send([message])
+            self._taken.add(line)
+        return refusal
+
+    def _checked(self, topic: str, value: bytes) -> Outgoing:
+        if topic == topics.MODELS:
+            return models.outgoing(keys.verify(keys.trusted(self._runtime.settings), value), value)
+        message = site_events.outgoing(site_events.decode(value))
+        return message._replace(key=FROM_CENTRE + message.key)
+
+    async def fetch(self, refs: Sequence[BundleRef]) -> AsyncGenerator[tuple[BundleRef, bytes], None]:
+        """For the follower, which verifies them. The smallest go first."""
+        folder = self._runtime.settings.data_dir / "downloads"
+        for abandoned in set(folder.glob("*")) - {folder / ref.sha256 for ref in refs}:
+            shutil.rmtree(abandoned)
+        for ref in sorted(refs, key=lambda ref: ref.size):
+            (scratch := folder / ref.sha256).mkdir(parents=True, exist_ok=True)
+            yield ref, await self._link.download(ref, scratch)
+            shutil.rmtree(scratch)

@@ -1,0 +1,104 @@
+"""The link straight to the centre's Kafka. It keeps its places in the topics, so nothing crosses the link twice."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from pathlib import Path
+
+import orjson
+from aiokafka import TopicPartition
+
+from oxycline import durable, news
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.bus.kafka import KafkaTransport
+from oxycline.bus.kafka_client import consumer, incoming, reaching
+from oxycline.errors import Unavailable
+from oxycline.messages.lines import Line
+from oxycline.messages.models import BundleRef
+from oxycline.registry import chunks, keys
+from oxycline.service.runtime import Runtime
+from oxycline.settings.transport import Kafka
+from oxycline.times import MINUTE
+
+STALL_S = 300
+"""Half a megabyte, the size of a chunk, takes this long at 14 kbit/s."""
+_UPLOAD_TAKES = 10 * MINUTE
+
+Places = dict[str, int]
+"""The next offset of each partition, by its number."""
+
+
+class KafkaLink:
+    def __init__(self, runtime: Runtime, kafka: Kafka) -> None:
+        self._runtime, self._kafka = runtime, kafka
+        self._bus = KafkaTransport(kafka, runtime.settings.topics)
+        self._news, self._trusted = news.News(), list[bytes]()
+        self._places: dict[str, Places] = {}
+
+    async def send(self, messages: Sequence[Outgoing]) -> None:
+        await (self._bus.send(messages) if messages else self._bus.ping())
+
+    async def _read(self, topic: str, places: Places, since: int = 0) -> AsyncGenerator[list[Incoming], None]:
+        """From these places, or else from the time `since`, to the present end. `places` follows each batch."""
+        partitions = [TopicPartition(self._bus.prefix + topic, number) for number in await self._bus.partitions(topic)]
+        options = {"max_partition_fetch_bytes": chunks.CHUNK_BYTES, "request_timeout_ms": STALL_S * 1000}
+        async with consumer(self._kafka, **options) as client, reaching(self._kafka):
+            async with asyncio.timeout(self._kafka.send_timeout_s):
+                client.assign(partitions)
+                client.pause(*partitions)
+                ends = await client.end_offsets(partitions)
+                firsts = await client.offsets_for_times(dict.fromkeys(partitions, since // 1000))
+            for partition, end in ends.items():
+                number, first = str(partition.partition), firsts[partition]
+                if places.get(number, end + 1) > end:  # past the end if the topic was made anew
+                    places[number] = first.offset if first else end
+                client.seek(partition, places[number])
+                client.resume(partition)
+                while places[number] < end:
+                    async with asyncio.timeout(STALL_S):
+                        while not (records := (await client.getmany(partition, timeout_ms=500)).get(partition, [])):
+                            if await client.position(partition) >= end:
+                                break
+                    places[number] = await client.position(partition)
+                    yield [incoming(record, self._bus.prefix) for record in records]
+                client.pause(partition)
+
+    async def news(self) -> list[Line]:
+        settings = self._runtime.settings
+        if (trusted := keys.trusted(settings)) != self._trusted:  # what was refused may be good now
+            self._news, self._trusted, self._places = news.News(), trusted, {}
+        for topic in news.TOPICS:
+            async with aclosing(self._read(topic, self._places.setdefault(topic, {}))) as batches:
+                async for batch in batches:
+                    self._news.hear(batch, trusted)
+        refused = [(topics.MODELS, self._news.refused)] if self._news.refused else []
+        return self._news.lines(settings.sites, self._runtime.clock()) + refused
+
+    async def download(self, ref: BundleRef, scratch: Path) -> bytes:
+        """The topic holds every site's bundles, so it is read from this one's upload on, and only then whole."""
+        if (uploaded := self._news.uploaded.get(ref.sha256)) is None and not self._places:
+            raise Unavailable("the announcements have not been read since the node started")
+        files = {key: scratch / key.rpartition("/")[2] for key in chunks.keys_of(ref)}
+        for name, since in (("recent", uploaded - _UPLOAD_TAKES if uploaded else 0), ("all", 0)):
+            kept = scratch / f"{name}.json"
+            places = orjson.loads(kept.read_bytes()) if kept.exists() else {}
+            if packed := await asyncio.to_thread(_gathered, ref, files):
+                return packed
+            async with aclosing(self._read(chunks.topic(ref.task), places, since)) as batches:
+                async for batch in batches:
+                    pieces = {files[each.key]: each.value for each in batch if each.key in files and each.value}
+                    for path, data in (pieces | {kept: orjson.dumps(places)}).items():
+                        await asyncio.to_thread(durable.write, path, data)
+                    if pieces and (packed := await asyncio.to_thread(_gathered, ref, files)):
+                        return packed
+        raise Unavailable("its bundle is not whole on the transport")
+
+    async def close(self) -> None:
+        await self._bus.close()
+
+
+def _gathered(ref: BundleRef, files: dict[str, Path]) -> bytes | None:
+    if not all(path.exists() for path in files.values()):
+        return None
+    return chunks.whole(ref, {key: path.read_bytes() for key, path in files.items()})

@@ -1,0 +1,37 @@
+"""What a way to the centre offers. Every call raises `Unavailable` or `UserError` when it cannot be done."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from oxycline.bus.base import Outgoing
+from oxycline.errors import Unavailable, UserError
+from oxycline.messages.lines import Line
+from oxycline.messages.models import BundleRef
+from oxycline.service.runtime import Runtime
+
+DOWN = (Unavailable, UserError)
+"""A refusal is waited out like an outage: it can be mended at the centre, and the node must go on meanwhile."""
+
+
+class Link(Protocol):
+    async def send(self, messages: Sequence[Outgoing]) -> None:
+        """Returns once the centre has them durably. With none, it only proves the link."""
+
+    async def news(self) -> list[Line]:
+        """The announcements and site events of the node's sites, unverified."""
+
+    async def download(self, ref: BundleRef, scratch: Path) -> bytes:
+        """A packed bundle, unverified. What has arrived is kept in the folder `scratch`, to go on from."""
+
+    async def close(self) -> None: ...
+
+
+def connect(runtime: Runtime) -> Link:
+    if kafka := runtime.settings.edge.kafka:
+        from oxycline_edge.kafka_link import KafkaLink
+
+        return KafkaLink(runtime, kafka)
+    from oxycline_edge.https_link import HttpsLink
+
+    return HttpsLink(runtime)

@@ -1,0 +1,97 @@
+"""Put a node together."""
+
+import asyncio
+from pkgutil import resolve_name
+
+from fastapi import APIRouter, Request
+
+import oxycline_alerts.service
+import oxycline_features.service
+import oxycline_inference.service
+import oxycline_ingest
+from oxycline import engines, tasks
+from oxycline.bus.local import LocalLog
+from oxycline.errors import UserError
+from oxycline.messages import nodes
+from oxycline.registry.follower import Follower
+from oxycline.service.access import Bearer, authorise
+from oxycline.service.host import Factory, Service
+from oxycline.service.runtime import Runtime
+from oxycline.settings.root import Settings
+from oxycline_edge import link, systemd
+from oxycline_edge.downlink import Downlink
+from oxycline_edge.outbox import Outbox
+from oxycline_edge.status import Status
+from oxycline_edge.uplink import LONGEST_PAUSE_S, Uplink
+
+SOURCES = ("ingest", "buoy", "camera", "weather")
+"""The gridded sources need the `grids` extra and a good link, so they stay at the centre."""
+
+
+def factories() -> list[Factory]:
+    sources = [resolve_name(f"oxycline_ingest.{oxycline_ingest.SERVICES[name]}") for name in SOURCES]
+    return [service, *sources, oxycline_features.service.service, oxycline_alerts.service.service]
+
+
+def check(settings: Settings) -> None:
+    if settings.kafka:
+        raise UserError("an edge node runs on its own log: move `kafka` to `edge.kafka`")
+    if not (settings.edge.centre or settings.edge.kafka):
+        raise UserError("set edge.centre or edge.kafka; for a machine that stands alone, use `oxycline run`")
+    if not settings.sites:
+        raise UserError("name the node's sites under `sites`, as the centre names them")
+    if not settings.registry.public_key:
+        raise UserError("set registry.public_key to what `oxycline models key` prints at the centre")
+    if settings.registry.signing_key:
+        raise UserError("remove registry.signing_key: whoever took this node could give models to all the others")
+
+
+def service(runtime: Runtime) -> Service:
+    """Inference, and both directions of the link."""
+    check(runtime.settings)
+    local = runtime.bus
+    assert isinstance(local, LocalLog)
+    centre, outbox = link.connect(runtime), Outbox(local)
+    downlink = Downlink(runtime, local, centre)
+    follower = Follower(
+        runtime,
+        runtime.settings.inference.tasks or tasks.TASKS,
+        sites=lambda: runtime.settings.sites,
+        fetch=downlink.fetch,
+        accelerate=engines.accelerator(runtime.settings),
+    )
+    inference, status = oxycline_inference.service.service(runtime, follower), Status(runtime, outbox, follower)
+    uplink, routes = Uplink(runtime, local, outbox, centre, status), APIRouter(tags=["edge nodes"])
+
+    @routes.get("/v1/node", responses={401: {"description": "The token is missing or wrong."}})
+    async def report(request: Request, bearer: Bearer) -> nodes.NodeReport:
+        """What this node would tell the centre now."""
+        authorise(runtime.settings, request, bearer, write=False)
+        return await status.report()
+
+    async def keep_in_touch() -> None:
+        while True:
+            pause = runtime.settings.edge.report_seconds
+            try:
+                status.note("news", await downlink.listen())
+            except link.DOWN as error:
+                status.note("news", f"no news of models or site events: {error}")
+            try:
+                await centre.send([nodes.outgoing(await status.report())])
+            except link.DOWN:
+                pause = min(pause, LONGEST_PAUSE_S)
+            await asyncio.sleep(pause)
+
+    async def run() -> None:
+        await outbox.open()
+        loops = [uplink.collect(), uplink.send(urgent=True), uplink.send(urgent=False), keep_in_touch()]
+        try:
+            async with asyncio.TaskGroup() as group:
+                running = [group.create_task(loop) for loop in [*loops, systemd.feed_watchdog(runtime.health)]]
+                await inference.run()
+                for each in running:
+                    each.cancel()
+        finally:
+            await centre.close()
+
+    return Service(run, routes)

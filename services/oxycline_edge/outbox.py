@@ -1,0 +1,143 @@
+"""What waits to be forwarded, in the local log's own file, and within the disk budget.
+
+The newest hour goes first, but within an hour the order of writing is kept. Every version of a row lies in the same
+hour, as does every step of an alert, so at the centre the last one still wins.
+"""
+
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import structlog
+
+from oxycline import times
+from oxycline.bus import topics
+from oxycline.bus.base import Outgoing
+from oxycline.bus.local import LocalLog
+from oxycline.messages import maps
+from oxycline.messages.nodes import Backlog
+
+log = structlog.get_logger()
+
+URGENT = 0
+TIERS = {
+    topics.FORWARDED_ALERTS: URGENT,
+    topics.ALERT_UPDATES: URGENT,
+    topics.SITE_EVENTS: URGENT,
+    topics.CHECKED: 1,
+    topics.PREDICTIONS: 1,
+    maps.TOPIC: 2,
+    topics.FORWARDED_FRAMES: 3,
+}
+"""A tier is sent once the lower ones are empty."""
+EXPENDABLE = (topics.FORWARDED_FRAMES, maps.TOPIC, topics.PREDICTIONS, topics.CHECKED)
+"""In the order in which they are given up. Predictions can be made again from readings."""
+RESERVE_BYTES = 128 * 2**20
+"""Left free on the disk whatever the budget, since a full disk would stop the alarms."""
+_ROW_BYTES = 200
+"""What a row takes beside its value, with its indexes."""
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS outbox (id INTEGER PRIMARY KEY AUTOINCREMENT,
+    tier INTEGER, hour TEXT, site TEXT, topic TEXT, key TEXT, slot TEXT, written INTEGER, size INTEGER, value BLOB);
+CREATE INDEX IF NOT EXISTS outbox_sending ON outbox (tier, hour DESC);
+CREATE INDEX IF NOT EXISTS outbox_dropping ON outbox (topic, hour);
+CREATE INDEX IF NOT EXISTS outbox_slots ON outbox (slot) WHERE slot IS NOT NULL;
+CREATE TABLE IF NOT EXISTS outbox_totals (topic TEXT PRIMARY KEY, messages INTEGER, size INTEGER, dropped INTEGER);
+CREATE TRIGGER IF NOT EXISTS outbox_in AFTER INSERT ON outbox BEGIN
+    INSERT INTO outbox_totals VALUES (new.topic, 1, new.size, 0)
+    ON CONFLICT (topic) DO UPDATE SET messages = messages + 1, size = size + new.size; END;
+CREATE TRIGGER IF NOT EXISTS outbox_out AFTER DELETE ON outbox BEGIN
+    UPDATE outbox_totals SET messages = messages - 1, size = size - old.size WHERE topic = old.topic; END;
+"""
+
+
+class Parcel(NamedTuple):
+    site: str
+    hour: str
+    """Of the data, as 2026-06-01T12."""
+    message: Outgoing
+    slot: str | None = None
+    """Of the parcels with one slot, only the last is worth sending."""
+
+
+class Outbox:
+    def __init__(self, local: LocalLog) -> None:
+        self._log = local
+
+    async def open(self) -> None:
+        await self._log.transact(lambda db: db.executescript(_SCHEMA).close())
+
+    async def add(self, parcels: Sequence[Parcel], now: int, budget: int) -> None:
+        def store(db: sqlite3.Connection) -> None:
+            for site, hour, (topic, key, value), slot in parcels:
+                if slot:
+                    db.execute("DELETE FROM outbox WHERE slot = ?", (slot,))
+                packed = zlib.compress(value or b"", 3)
+                row = TIERS[topic], hour, site, topic, key, slot, now, len(packed) + _ROW_BYTES, packed
+                db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            self._shed(db, budget)
+
+        await self._log.transact(store)
+
+    def _room(self, db: sqlite3.Connection, budget: int) -> tuple[int, int]:
+        """What is used, and what may be."""
+        [(used,)] = db.execute("SELECT coalesce(sum(size), 0) FROM outbox_totals")
+        [(reusable,)] = db.execute("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size")
+        free = shutil.disk_usage(self._log.folder).free + reusable
+        # Even a disk that something else has filled keeps the last readings, or a working link would have none to send.
+        return used, min(budget, max(used + free - RESERVE_BYTES, RESERVE_BYTES // 16))
+
+    def _shed(self, db: sqlite3.Connection, budget: int) -> None:
+        used, room = self._room(db, budget)
+        for topic in EXPENDABLE:
+            lost = []
+            with closing(db.execute("SELECT id, size FROM outbox WHERE topic = ? ORDER BY hour, id", (topic,))) as rows:
+                while used > room and (row := rows.fetchone()):
+                    lost.append(row[:1])
+                    used -= row[1]
+            if lost:
+                db.executemany("DELETE FROM outbox WHERE id = ?", lost)
+                db.execute("UPDATE outbox_totals SET dropped = dropped + ? WHERE topic = ?", (len(lost), topic))
+                log.warning("the disk budget is spent; the oldest are dropped", topic=topic, messages=len(lost))
+
+    async def peek(self, sites: Collection[str], *, urgent: bool, most: int, size: int) -> dict[int, Outgoing]:
+        """By id, the next messages of one tier: as many as fit in `size` bytes, but at least one."""
+        among = ", ".join("?" * len(sites))
+        sql = f"SELECT id, topic, key, value FROM outbox WHERE tier = ? AND site IN ({among}) ORDER BY hour DESC, id"
+
+        def fetch(db: sqlite3.Connection, tier: int) -> dict[int, Outgoing]:
+            batch: dict[int, Outgoing] = {}
+            left = size
+            with closing(db.execute(f"{sql} LIMIT ?", (tier, *sites, most))) as rows:
+                for number, topic, key, packed in rows:
+                    left -= len(value := zlib.decompress(packed))
+                    if batch and left < 0:
+                        break
+                    batch[number] = Outgoing(topic, key, value)
+            return batch
+
+        tiers = sorted({tier for tier in TIERS.values() if (tier == URGENT) == urgent})
+        return await self._log.transact(lambda db: next(filter(None, (fetch(db, tier) for tier in tiers)), {}))
+
+    async def remove(self, ids: Collection[int]) -> None:
+        rows = [(number,) for number in ids]
+        await self._log.transact(lambda db: db.executemany("DELETE FROM outbox WHERE id = ?", rows).close())
+
+    async def backlog(self, budget: int) -> Backlog:
+        def measure(db: sqlite3.Connection) -> Backlog:
+            totals = db.execute("SELECT topic, messages, dropped FROM outbox_totals").fetchall()
+            first = db.execute("SELECT written FROM outbox ORDER BY id LIMIT 1").fetchone()
+            used, room = self._room(db, budget)
+            return Backlog(
+                messages={topic: count for topic, count, _ in totals if count},
+                oldest=first and times.to_datetime(first[0]),
+                used_bytes=used,
+                budget_bytes=room,
+                dropped={topic: count for topic, _, count in totals if count},
+            )
+
+        return await self._log.transact(measure)

@@ -1,0 +1,80 @@
+"""From the node's own messages to parcels for the outbox. The node wrote them, so their times are ISO text in UTC."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from oxycline.bus import topics
+from oxycline.bus.base import Incoming, Outgoing
+from oxycline.messages import maps
+from oxycline_edge.outbox import Parcel
+
+READS = (
+    topics.ALERTS,
+    topics.ALERT_UPDATES,
+    topics.SITE_EVENTS,
+    topics.CHECKED,
+    topics.PREDICTIONS,
+    maps.TOPIC,
+    topics.FRAMES,
+)
+FROM_CENTRE = "/"
+"""Starts the key of a site event that came down the link, and so is not to go up it."""
+_HOUR = len("2026-06-01T12")
+_BEFORE_ALL = "~"
+
+Columns = dict[str, Any]
+
+
+def _rows(block: Columns, rows: list[int]) -> Columns:
+    """A message of columns, cut down to these rows."""
+    lists = {name: [column[row] for row in rows] for name, column in block.items() if isinstance(column, list)}
+    return block | lists | {name: _rows(inner, rows) for name, inner in block.items() if isinstance(inner, dict)}
+
+
+def _parcel(topic: str, block: Columns, time: str, slot: str | None = None) -> Parcel:
+    return Parcel(block["site"], time[:_HOUR], Outgoing(topic, block["site"], orjson.dumps(block)), slot)
+
+
+def _by_hour(topic: str, block: Columns, column: str) -> Iterator[Parcel]:
+    hours = defaultdict(list)
+    for row, time in enumerate(block[column]):
+        hours[time[:_HOUR]].append(row)
+    return (_parcel(topic, _rows(block, rows), hour) for hour, rows in hours.items())
+
+
+class Packer:
+    def __init__(self) -> None:
+        self._framed: dict[tuple[str, str], float] = {}
+        """For each camera, the span of the last frame kept."""
+
+    def parcels(self, message: Incoming, node: str, frame_seconds: float | None) -> Iterator[Parcel]:
+        block = orjson.loads(message.value or b"")
+        match message.topic:
+            case topics.CHECKED:
+                yield from _by_hour(topics.CHECKED, block, "time")
+            case topics.PREDICTIONS:
+                yield from _by_hour(topics.PREDICTIONS, block | {"node": node}, "issued")
+            case topics.ALERTS:
+                yield _parcel(topics.FORWARDED_ALERTS, block | {"node": node}, block["since"])
+            case topics.ALERT_UPDATES:
+                yield _parcel(message.topic, block | {"node": node}, block["since"], slot=f"update/{block['id']}")
+            case maps.TOPIC:
+                yield _parcel(message.topic, block, block["time"], slot=f"maps/{block['site']}")
+            case topics.SITE_EVENTS if not message.key.startswith(FROM_CENTRE):
+                yield Parcel(block["site"], _BEFORE_ALL, Outgoing(*message[:3]))
+            case topics.FRAMES if frame_seconds is not None:
+                # The readings beside them travel on `checked`, and so outlive dropped frames.
+                thinned = _rows(block | {"readings": None}, list(self._spaced(block, frame_seconds)))
+                yield from _by_hour(topics.FORWARDED_FRAMES, thinned, "time")
+
+    def _spaced(self, block: Columns, seconds: float) -> Iterator[int]:
+        camera = block["site"], block["source"]
+        for row, time in enumerate(block["time"]):
+            span = datetime.fromisoformat(time).timestamp() // seconds if seconds else None
+            if span is None or self._framed.get(camera) != span:
+                self._framed[camera] = span or 0
+                yield row

@@ -1,0 +1,90 @@
+"""The node's report on itself."""
+
+import platform
+import resource
+from collections.abc import Iterator
+from importlib.metadata import version
+
+import structlog
+
+from oxycline import tasks
+from oxycline.engines.serving import Accelerated
+from oxycline.messages.nodes import Backlog, NodeReport, Serving
+from oxycline.registry.catalogue import standing
+from oxycline.registry.follower import Follower
+from oxycline.service.runtime import Runtime
+from oxycline.settings.root import Settings
+from oxycline.times import to_datetime
+from oxycline_edge.outbox import Outbox
+
+log = structlog.get_logger()
+
+NEARLY_FULL = 0.8
+
+
+def node_name(settings: Settings) -> str:
+    return settings.edge.name or min(settings.sites, default="unnamed")
+
+
+def budget(settings: Settings) -> int:
+    return round(settings.edge.disk_mb * 2**20)
+
+
+class Status:
+    def __init__(self, runtime: Runtime, outbox: Outbox, follower: Follower) -> None:
+        self._runtime, self._outbox, self._follower = runtime, outbox, follower
+        self._since = to_datetime(runtime.clock())
+        self._versions = {name: version(name) for name in ("oxycline", "onnxruntime")}
+        self._versions["python"] = platform.python_version()
+        self._faults: dict[str, str] = {}
+
+    def note(self, part: str, fault: str | None) -> None:
+        """Logged when it changes, so a week offline fills no journal."""
+        if fault and self._faults.get(part) != fault:
+            log.warning(fault)
+            self._faults[part] = fault
+        elif not fault and self._faults.pop(part, None):
+            log.info("working again", part=part)
+
+    async def report(self) -> NodeReport:
+        runtime, settings = self._runtime, self._runtime.settings
+        backlog, models = await self._outbox.backlog(budget(settings)), tuple(self._models())
+        return NodeReport(
+            node=node_name(settings),
+            sites=tuple(settings.sites),
+            time=to_datetime(runtime.clock()),
+            started=self._since,
+            every_s=settings.edge.report_seconds,
+            versions=self._versions,
+            models=models,
+            problems=tuple(self._problems(backlog, models)),
+            memory_bytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+            backlog=backlog,
+        )
+
+    def _problems(self, backlog: Backlog, models: tuple[Serving, ...]) -> Iterator[str]:
+        if unready := self._runtime.health.unready():
+            yield f"not working yet, or no longer: {', '.join(unready)}"
+        yield from self._faults.values()
+        yield from (f"the new model of {each.task} at {each.site} is not served" for each in models if each.fault)
+        if backlog.used_bytes > NEARLY_FULL * backlog.budget_bytes:
+            yield f"the backlog fills {backlog.used_bytes / backlog.budget_bytes:.0%} of its room on disk"
+
+    def _models(self) -> Iterator[Serving]:
+        settings, follower = self._runtime.settings, self._follower
+        announced = standing(follower.newest.values())
+        for site, task in ((site, task) for site, own in settings.sites.items() for task in own.tasks):
+            if any(each.task == task and site in (each.sites or [site]) for each in settings.inference.models):
+                yield Serving(task=task, site=site, model="the one in inference.models")
+                continue
+            predictor, newest = follower.serving(task, site), announced.get((task, site), announced.get((task, None)))
+            session, engine = predictor and predictor.session, "onnxruntime"
+            if isinstance(session, Accelerated):
+                engine = "tensorrt" if session.engine else f"onnxruntime, as {session.reason}"
+            yield Serving(
+                task=task,
+                site=site,
+                model=predictor.name if predictor else tasks.get(task).baseline,
+                engine=engine,
+                fault=follower.faults.get((task, newest.group)) if newest else None,
+            )
