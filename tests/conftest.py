@@ -55,6 +55,15 @@ async def system(tmp_path):
     await system.close()
 
 
+@pytest.fixture
+async def node(tmp_path):
+    """A second machine, beside the centre that `system` is."""
+    (tmp_path / "node").mkdir()
+    node = System(tmp_path / "node")
+    yield node
+    await node.close()
+
+
 @pytest.fixture(scope="session")
 def profile_bundle(tmp_path_factory):
     """A small model, really trained, that beats persistence on simulated water."""

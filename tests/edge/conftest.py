@@ -1,16 +1,6 @@
 import pytest
 
 from tests.support.nodes import Radio
-from tests.support.system import System
-
-
-@pytest.fixture
-async def node(tmp_path):
-    """A second machine, beside the centre that `system` is."""
-    (tmp_path / "node").mkdir()
-    node = System(tmp_path / "node")
-    yield node
-    await node.close()
 
 
 @pytest.fixture
