@@ -154,10 +154,8 @@ async def _supervise(runtime: Runtime, name: str, plans: Sequence[Plan]) -> None
             if settings is not runtime.settings:
                 settings = runtime.settings
                 wanted = {(feed.site, feed.key): feed for plan in plans for feed in plan(settings)}
-                for key in [key for key, (feed, _) in running.items() if wanted.get(key) != feed]:
-                    task = running.pop(key)[1]
-                    task.cancel()
-                    await asyncio.wait([task])
+                unwanted = [key for key, (feed, _) in running.items() if wanted.get(key) != feed]
+                await _stop({running.pop(key)[1] for key in unwanted})
                 for key in wanted.keys() - running.keys():
                     running[key] = wanted[key], group.create_task(wanted[key].run(shared))
             try:
@@ -167,8 +165,15 @@ async def _supervise(runtime: Runtime, name: str, plans: Sequence[Plan]) -> None
             except (Unavailable, UserError):
                 pulse.beat(ready=False)
             await runtime.sleep(1)
-        for _, task in running.values():
+        await _stop({task for _, task in running.values()})
+
+
+async def _stop(tasks: set[asyncio.Task[None]]) -> None:
+    """Before Python 3.12, `wait_for` in a client drops a cancellation that comes just as its result does."""
+    while tasks:
+        for task in tasks:
             task.cancel()
+        tasks = (await asyncio.wait(tasks, timeout=1))[1]
 
 
 def service_of(runtime: Runtime, name: str, *plans: Plan) -> Service:

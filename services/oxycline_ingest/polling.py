@@ -85,6 +85,7 @@ class Poller:
         self._threads.append(threading.Thread(target=work, name=self._feed.key, daemon=True))
         self._threads[-1].start()
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(result), self._feed.deadline_s)
+            async with asyncio.timeout(self._feed.deadline_s):
+                return await asyncio.wrap_future(result)
         except TimeoutError:
             raise Unavailable(f"no answer within {self._feed.deadline_s:g} s") from None

@@ -4,8 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from oxycline.errors import UserError
 from oxycline.messages.base import Name
 from oxycline.readers.base import DateOrder, DecimalMark
+from oxycline.readers.header import parse_meanings
 from oxycline.readings import MAX_DEPTH_M
 from oxycline.settings.base import LocalPath, Section
 
@@ -59,6 +61,13 @@ class Weather(Section):
     backfill_days: int = Field(90, ge=1, le=90)
 
 
+def _understood(columns: dict[str, str]) -> dict[str, str]:
+    try:
+        return dict(parse_meanings(f"{header}={meaning}" for header, meaning in columns.items()))
+    except UserError as error:
+        raise ValueError(str(error)) from None
+
+
 class Sensor(Section):
     source: Name | None = None
     """Tells sensors at one depth apart."""
@@ -68,7 +77,7 @@ class Sensor(Section):
     """The nominal depth in m, where the data states none."""
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
-    columns: dict[str, str] = {}
+    columns: Annotated[dict[str, str], AfterValidator(_understood)] = {}
     """What a header means, such as `oxygen mg/L`, `time` or `ignore`."""
 
 
