@@ -11,7 +11,7 @@ import pandas as pd
 
 from oxycline import times
 from oxycline.readers.base import Hints
-from oxycline.readers.grids import read_grid
+from oxycline.readers.grids import read_grids
 from oxycline.settings.sources import Broker, Folder, Mqtt
 from oxycline_ingest.buoy.folder import FolderFeed
 from oxycline_ingest.buoy.mqtt import MqttFeed
@@ -34,7 +34,7 @@ def grid(folder, hours, side):
     path = folder / "grid.nc"
     era5(pd.date_range("2010", periods=hours, freq="h"), 60 + axis, 5 + axis, **fields).to_netcdf(path)
     label = f"NetCDF, {hours:,} hours of {side} x {side} cells, {path.stat().st_size / 1e6:.0f} MB"
-    report(label, lambda: read_grid(path, HINTS))
+    report(label, lambda: read_grids([path], HINTS))
 
 
 def growing_file(folder, rows):

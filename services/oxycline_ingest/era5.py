@@ -14,7 +14,8 @@ from oxycline import times
 from oxycline.errors import Unavailable, UserError
 from oxycline.readers.base import Hints, Parsed
 from oxycline.readers.cf import delays
-from oxycline.readers.grids import read_grid
+from oxycline.readers.grids import is_grid, read_grids
+from oxycline.readers.packed import unpacked
 from oxycline.readings import Readings, merge
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
@@ -172,7 +173,8 @@ class Era5Feed(Located):
         latitude, longitude = self.position()
         hints = Hints(site=self.site, source=self.kind, latitude=latitude, longitude=longitude)
         try:
-            found = read_grid(path, hints, self.wanted.max_distance_km)
+            with unpacked(path) as parts:
+                found = read_grids(list(filter(is_grid, parts.values())), hints, self.wanted.max_distance_km)
         except UserError as error:
             raise _JobLost(error) from None
         if not found.blocks:

@@ -139,8 +139,8 @@ class Gateway:
             )
             parsed = read(body, hints) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body, hints)
             self._screen(parsed, site)
-            for block in parsed.blocks if read is not read_blocks else ():
-                self._levels.settle(block, hints)
+            if read is not read_blocks:
+                self._levels.settle(parsed, hints)
             accepted = await publish(self._runtime, parsed.blocks, "http")
         except UserError as error:
             raise HTTPException(400, str(error)) from error

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,8 @@ from oxycline import features
 from oxycline.errors import UserError
 from oxycline.readers.base import Hints
 from oxycline.readers.cf import cells
-from oxycline.readers.files import read_file
-from oxycline.readers.grids import is_grid
+from oxycline.readers.grids import read_grids
+from oxycline.readers.packed import unpacked
 from oxycline.readings import Flag, usable
 from oxycline.settings.sites import Site
 from oxycline.tasks.forecast.task import PROFILE
@@ -34,7 +33,8 @@ def read(tmp_path):
         path.write_bytes(content) if isinstance(content, bytes) else content.to_netcdf(path, **options)
         if saved:
             os.utime(path, ns=(saved * 1000,) * 2)
-        parsed = read_file(path, hints)
+        with unpacked(path) as members:
+            parsed = read_grids(list(members.values()), hints)
         parsed.rows = parsed.blocks[0].rows if parsed.blocks else None
         return parsed
 
@@ -171,9 +171,6 @@ def test_a_mooring_keeps_its_flags_and_its_level_through_the_tide(read):
         read(mooring, Hints(latitude=61, longitude=5))
 
 
-def test_a_workbook_is_not_a_grid_and_asking_imports_no_xarray(tmp_path):
-    with zipfile.ZipFile(tmp_path / "book.nc", "w") as book:
-        book.writestr("xl/workbook.xml", "<workbook/>")
-    assert not is_grid(tmp_path / "book.nc")
+def test_the_services_import_no_xarray_until_they_fetch():
     probe = "import sys, oxycline_ingest.cmems, oxycline_ingest.era5; sys.exit('xarray' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0

@@ -53,7 +53,8 @@ LAYOUTS = {
         {"temperature": [15]},
     ),
     "minidot": (
-        "7450-1\nOS REV: 1\nTime (sec),  BV (Volts),  T (deg C),  DO (mg/l),  Q ()\n1748779200,+3.4, +7.477,+10.468,+0.9",
+        "7450-1\nOS REV: 1\nTime (sec),  BV (Volts),  T (deg C),  DO (mg/l),  Q ()\n"
+        "1748779200,+3.4, +7.477,+10.468,+0.9",
         {"temperature": [7.477], "oxygen": [10.468]},
     ),
     "minidot, joined": (
@@ -84,7 +85,8 @@ LAYOUTS = {
     ),
     "cnv": (
         "* Sea-Bird\n# name 0 = timeS: Time, Elapsed [seconds]\n# name 1 = t090C: Temperature [ITS-90, deg C]\n"
-        "# name 2 = oxsolMg/L: Oxygen Saturation, Garcia & Gordon [mg/l]\n# name 3 = sbeox0ML/L: Oxygen, SBE 43 [ml/l]\n"
+        "# name 2 = oxsolMg/L: Oxygen Saturation, Garcia & Gordon [mg/l]\n"
+        "# name 3 = sbeox0ML/L: Oxygen, SBE 43 [ml/l]\n"
         "# start_time = Jun 01 2025 11:59:00 [NMEA time, header]\n# bad_flag = -9.990e-29\n*END*\n"
         "     60.000 -9.990e-29     9.0000     7.0000",
         {"oxygen": [10.003]},
@@ -133,7 +135,7 @@ def test_a_workbook_with_notes_a_zone_and_dates_apart_from_times(tmp_path):
 
 def test_sheets_for_different_pens_are_not_mixed(tmp_path):
     one, two = ([["time UTC", "DO mg/L"], [datetime.fromisoformat("2025-06-01 12:00"), value]] for value in (8, 3))
-    with pytest.raises(UserError, match="sheets give different values"):
+    with pytest.raises(UserError, match="sheets or files give different values"):
         read_file(workbook(tmp_path / "a.xlsx", one=one, two=two), Hints())
 
 

@@ -6,6 +6,7 @@ its new rows are sent, unless a checksum shows that the earlier ones changed too
 
 import os
 import re
+import time
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ from oxycline_ingest.polling import Polled, Step
 MAX_FILES = 100_000
 STEP_BYTES = 16 * 2**20
 STEP_FILES = 500
+STEP_S = 30
 SETTLED = 5 * SECOND
 """A file that cannot be read line by line must rest this long."""
 ENDED = 10 * MINUTE
@@ -60,11 +62,12 @@ class FolderFeed(Polled):
         files = self._list()
         cursor = {name: seen for name, seen in cursor.items() if name in files}
         parsed, size, count, wait_s = Parsed(), 0, 0, self.wanted.every_s
+        deadline = time.monotonic() + STEP_S
         for name, (path, stat) in sorted(files.items(), key=lambda item: (item[1][1].st_mtime_ns, item[0])):
             seen, stamp = cursor.get(name, {}), [stat.st_size, stat.st_mtime_ns]
             if seen.get("stamp") == stamp and now < seen.get("again", now + 1):
                 continue
-            if size >= STEP_BYTES or count >= STEP_FILES:
+            if size >= STEP_BYTES or count >= STEP_FILES or time.monotonic() > deadline:
                 wait_s = 0
                 break
             size, count = size + stat.st_size, count + 1
@@ -132,7 +135,7 @@ class FolderFeed(Polled):
     def _read_lines(self, path: Path, *, last_too: bool) -> tuple[Parsed, bool]:
         """From a copy, which does not grow under the reader. Also says whether an unfinished line was held back."""
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(min(path.stat().st_size, MAX_BYTES + 1))
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         end += data.startswith(b"\xff\xfe") and end % 2  # the second byte of a line end in UTF-16
         if last_too or len(data) > MAX_BYTES:

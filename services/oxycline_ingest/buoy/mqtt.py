@@ -6,7 +6,7 @@ The session is persistent, so the broker keeps what arrives at QoS 1 while we ar
 import asyncio
 import ssl
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
@@ -16,6 +16,7 @@ from oxycline.bus.base import Incoming, Outgoing
 from oxycline.errors import UserError
 from oxycline.messages import dead_letters
 from oxycline.readers.base import Hints, Parsed, Problem
+from oxycline.readers.levels import Tracker
 from oxycline.readers.text import read_csv, read_json
 from oxycline.readings import merge
 from oxycline.service.runtime import Runtime
@@ -39,6 +40,7 @@ class MqttFeed(Feed):
     hints: Hints
     wanted: Mqtt
     broker: Broker
+    levels: Tracker = field(default_factory=Tracker, compare=False)
 
     @property
     def name(self) -> str:
@@ -127,4 +129,4 @@ class MqttFeed(Feed):
         if not payload.strip():
             return Parsed()  # this is how a retained message is cleared
         read = read_json if payload.lstrip()[:1] in b"{[" else read_csv
-        return claim(read(payload, self.hints), self.site, self.wanted.station)
+        return self.levels.settle(claim(read(payload, self.hints), self.site, self.wanted.station), self.hints)

@@ -1,11 +1,12 @@
 """Buoys that someone else publishes: ERDDAP tables and NDBC's recent files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from oxycline import times
 from oxycline.errors import UserError
 from oxycline.readers.base import Hints, Parsed
+from oxycline.readers.levels import Tracker
 from oxycline.readers.text import read_csv
 from oxycline.settings.sources import Erddap, Ndbc
 from oxycline.times import DAY, HOUR
@@ -39,6 +40,7 @@ class ErddapFeed(Polled):
     kind = "erddap"
     hints: Hints
     wanted: Erddap
+    levels: Tracker = field(default_factory=Tracker, compare=False)
 
     @property
     def name(self) -> str:
@@ -54,6 +56,7 @@ class ErddapFeed(Polled):
         reply = web.get(self._url(start, end))
         empty = reply.status in (404, 500) and b"no matching results" in reply.body
         parsed = Parsed() if empty else _read(reply.checked("check the dataset's url and names"), self)
+        self.levels.settle(parsed, self.hints)
         # The cursor waits a while at the last reading, since a silent buoy may yet upload what it logged.
         through = newest(parsed, now, max(through, min(end, now - PIECE // 2)))
         return Step({"through": through, "revised": revised}, 0 if end < now else self.wanted.every_s, parsed)

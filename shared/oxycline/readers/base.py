@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
+from oxycline.errors import UserError
 from oxycline.readings import Readings
 
 DEFAULT_SITE = "site"
@@ -31,6 +32,10 @@ class Hints:
     """Pairs of a header and what it means, such as `oxygen mg/L`, `time` or `ignore`. These win over the lexicon."""
 
 
+class NoTable(UserError):
+    """Pass over this sheet or member, if the file has another that holds readings."""
+
+
 class Problem(NamedTuple):
     line: int
     reason: str
@@ -45,6 +50,8 @@ class Parsed:
     """Columns that name nothing we know."""
     notes: list[str] = field(default_factory=list)
     """Choices made on the user's behalf."""
+    replaced: int = 0
+    """Readings that a later row of the same table contradicts."""
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -53,5 +60,6 @@ class Parsed:
     def extend(self, other: "Parsed") -> None:
         self.blocks += other.blocks
         self.problems += other.problems
+        self.replaced += other.replaced
         self.ignored = list(dict.fromkeys(self.ignored + other.ignored))
         self.notes = list(dict.fromkeys(self.notes + other.notes))

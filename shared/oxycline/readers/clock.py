@@ -22,6 +22,8 @@ _DATE_AND_HOUR = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")
 _SERIAL = re.compile(r"[345]\d{4}(?:[.,]\d+)?")
 _SERIAL_1970 = 25_569
 _CLOCK_ONLY = re.compile(r"(?:1899-12-3[01][T ])?(\d\d?[:h]\d.*)")
+_DATE_FIRST = re.compile(r"(\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4})[T ]")
+_MANY = 2000
 _FORMATS: dict[DateOrder, str] = {"dmy": r"d\W?m+\W?y", "mdy": r"m\W?d+\W?y", "ymd": r"y\W?m+\W?d"}
 _NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -137,7 +139,7 @@ def _stated_order(title: str) -> DateOrder | None:
 def _spelt(
     table: Table, column: Column, site: np.ndarray, zone: tzinfo | None, hints: Hints, stated: DateOrder | None
 ) -> np.ndarray:
-    day_texts, clock_texts, zone_texts = map(Column.of, zip(*map(dates.split, column.cells), strict=True))
+    day_texts, clock_texts, zone_texts = _parts(column.cells)
     clock = _numbers([dates.clock(text) for text in clock_texts.cells])[clock_texts.index]
     options = np.array([_numbers(dates.midnights(text)) for text in day_texts.cells])
     order = _order(table, day_texts, options, clock, hints.date_order, stated)
@@ -167,6 +169,22 @@ def _spelt(
         rows = np.flatnonzero(~good[column.index])
         table.report(rows, [f"{column.cells[at][:40]!r} is not a date and time" for at in column.index[rows].tolist()])
     return time
+
+
+def _parts(cells: list[str]) -> list[Column]:
+    """The cells' dates, clock times and zones. In a long record every cell differs, but its two halves seldom do."""
+    if len(cells) > _MANY and (shape := _DATE_FIRST.match(cells[0])):
+        blank = shape[0][-1]
+        heads = Column.of([cell[: cell.find(blank) + 1] for cell in cells])
+        tails = Column.of([cell[cell.find(blank) + 1 :] for cell in cells])
+        rests = [dates.split(shape[0] + tail) for tail in tails.cells]
+        if all(map(_DATE_FIRST.fullmatch, heads.cells)) and all(day == shape[1] for day, _, _ in rests):
+            clocks, named = (Column.of(rest[place] for rest in rests) for place in (1, 2))
+            return [
+                heads._replace(cells=[head[:-1] for head in heads.cells]),
+                *(Column(part.cells, part.index[tails.index]) for part in (clocks, named)),
+            ]
+    return [Column.of(part) for part in zip(*map(dates.split, cells), strict=True)]
 
 
 def _numbers(values: Sequence[int | None]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,9 +19,9 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Column":
-        places: dict[str, int] = {}
-        index = [places.setdefault(cell, len(places)) for cell in cells]
-        return cls(list(places), np.array(index, np.intp))
+        every = list(cells)
+        places = dict(zip(dict.fromkeys(every), count()))
+        return cls(list(places), np.fromiter(map(places.__getitem__, every), np.intp, len(every)))
 
     def beside(self, other: "Column", separator: str = " ") -> "Column":
         pairs, index = np.unique(self.index.astype(np.int64) * len(other.cells) + other.index, return_inverse=True)

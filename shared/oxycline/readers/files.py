@@ -1,42 +1,40 @@
 """Read any supported file. Its kind is told from its first bytes, not its name."""
 
-import gzip
 import re
-import zlib
+from functools import partial
 from pathlib import Path
 
 from oxycline.errors import UserError
-from oxycline.readers import frames, grids
+from oxycline.readers import frames, grids, packed
 from oxycline.readers.base import Hints, Parsed
+from oxycline.readers.confined import confined
+from oxycline.readers.excel import read_workbook
+from oxycline.readers.parts import read_parts
 from oxycline.readers.text import read_csv, read_json
 
 MAX_BYTES = 2**30
-_GZIP = b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (packed.ZIP, b"\xd0\xcf\x11\xe0")
 
 
 def read_file(path: Path, hints: Hints) -> Parsed:
     try:
         if frames.is_frames(path):
             return frames.read_frames(path, hints)
-        if grids.is_grid(path):
-            return grids.read_grid(path, hints)
-        return _read_bytes(_load(path), hints)
-    except (UserError, OSError, EOFError, zlib.error) as error:
+        with packed.unpacked(path) as members:
+            gridded = [member for member in members.values() if grids.is_grid(member)]
+            parts = {name: partial(_read_table, each, hints) for name, each in members.items() if each not in gridded}
+            if gridded:  # together, since one variable shows which of another's cells are land
+                size = sum(member.stat().st_size for member in gridded)
+                parts["its grids"] = partial(confined, partial(grids.read_grids, gridded, hints), size)
+            return read_parts(parts)
+    except (UserError, OSError) as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _load(path: Path) -> bytes:
-    with path.open("rb") as file:
-        data = (gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file).read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise UserError("larger than 1 GiB; split it")
-    return data
-
-
-def _read_bytes(data: bytes, hints: Hints) -> Parsed:
+def _read_table(path: Path, hints: Hints) -> Parsed:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"larger than {MAX_BYTES >> 30} GiB; split it")
+    data = path.read_bytes()
     if data.startswith(_WORKBOOKS):
-        from oxycline.readers.excel import read_workbook
-
-        return read_workbook(data, hints)
+        return confined(partial(read_workbook, data, hints), len(data))
     return (read_json if re.match(rb'\s*(\[\s*)?\{\s*"', data) else read_csv)(data, hints)

@@ -119,7 +119,7 @@ def _plan(names: tuple[str, ...], units: tuple[str, ...], meanings: Meanings) ->
         elif told:
             stated = unit or "".join(_BRACKETED.findall(name))
             if kind := lexicon.quantity(f"{told} {stated}") or lexicon.quantity(told):
-                found.append((place, kind._replace(rank=-1, assumed=False)))
+                found.append((place, kind._replace(rank=-2, assumed=False)))
         elif kind := _quantity(dialect.meanings.get(keys[place], name), unit):
             found.append((place, kind))
     _choose(made, found)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oxycline.readers.base import Hints
+from oxycline.readers.base import Hints, Parsed
 from oxycline.readings import Readings
 from oxycline.times import HOUR, MINUTE
 
@@ -34,12 +34,18 @@ class Tracker:
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str], np.ndarray] = {}
 
-    def settle(self, block: Readings, hints: Hints) -> None:
-        """Set the levels of a block that a reader has just made with these hints."""
+    def settle(self, parsed: Parsed, hints: Hints) -> Parsed:
+        """Set the levels of what a reader has just found with these hints."""
+        if not hints.levels and hints.depth is None:
+            for block in parsed.blocks:
+                self._settle(block)
+        return parsed
+
+    def _settle(self, block: Readings) -> None:
         rows = block.rows
         known = ~np.isnan(rows["depth"])
         depth, level = rows["depth"][known].astype(float).round(3), rows["level"][known]
-        if hints.levels or hints.depth is not None or not len(depth) or (np.abs(level - depth) > 0.001).any():
+        if not len(depth) or (np.abs(level - depth) > 0.001).any():
             return
         key, mine = (block.site, block.source), rows["time"][known] + 1j * depth
         pairs = np.unique(np.append(self._seen.pop(key, mine), mine))

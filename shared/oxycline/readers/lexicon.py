@@ -1,123 +1,25 @@
-"""The names that columns go by. A name is written as `units.squash` leaves it."""
+"""What a header means: the role of its column, or a quantity with its unit and perhaps its depth."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 from oxycline import variables
-from oxycline.readers import units, zones
+from oxycline.readers import names, units, zones
 from oxycline.readers.units import Conversion, squash, words
 
 MAX_NAME = 200
 
-_ROLES = {
-    "site": "site station",
-    "label": "sitename siteid siteno sitecode stationname stationid stationcode location locationname "
-    "monitoringlocationidentifier",
-    "level": "levelm",
-    "variable": "variable parameter",
-    "value": "value result",
-    "unit": "unit units",
-    "flag": "flag",
-    "zone": "tzcd tz timezone",
-    "fraction": "timefractsec",
-    "year": "year yyyy yy yr",
-    "month": "month mm mo",
-    "day": "day dd dy",
-    "hour": "hour hh hr",
-    "minute": "minute min mn",
-    "second": "second sec ss",
-    "direction": "wdir wdirdegt wd winddir winddirdeg winddirection winddirectiondeg winddirectiondegrees "
-    "windfromdirection windfromdirectiondegrees",
-}
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-_TIME = re.compile(
-    r"(sample|sampling|observation|obs|local|utc|gmt|unix|epoch|measurement|reading|valid|activitystart)?"
-    r"(date(and)?time(stamp)?|timestamp|date|time|ts|epoch|datum(zeit|uhrzeit)?|uhrzeit|zeit(stempel)?|dato|tid(spunkt)?"
-    r"|fecha(y?hora)?|hora|(date)?heure)"
-    r"(local|utc|gmt|z|iso(8601)?|lst|unix|epoch|sec|seconds(since19700101t000000z)?|ampm|tt|[ymdhs]|\d"
-    r"|[a-z]{1,2}[sd]t|[cew]es?t)*+"
-)
+_ROLE_OF = {name: role for role, spellings in names.ROLES.items() for name in spellings.split()}
+_TIME = re.compile(names.TIME)
 _ZONE_NAME = re.compile(rf"{zones.REGION.pattern}|\([A-Za-z ]+ Time\)")
-
-_OXYGEN = "oxygen oxygen_saturation"
-# Variables: names that imply our unit if none is stated | names that need a unit. The unit picks among the variables.
-_NAMES = {
-    "temperature": "temp watertemp watertemperature wtemp wtmp otmp wtr thetao seatemperature temperatur temperatura "
-    "wassertemperatur | t tw wt",
-    _OXYGEN: "doobs | do odo rdo ldo o2 doxy dox dissolvedoxygen dissolvedo2 dissoxygen oxy sauerstoff oksygen oxigeno "
-    "oxygene moleconcentrationofdissolvedmolecularoxygeninseawater",
-    "oxygen_saturation": "dosat o2sat dissolvedoxygensaturation |",
-    "salinity": "sal psal salt seawatersalinity practicalsalinity salinitet salinidad salinite salzgehalt | so",
-    "chlorophyll": "chl chla chlorophylla chlfluor clcon cphl massconcentrationofchlorophyllinseawater |",
-    "ph": "seawaterphreportedontotalscale |",
-    "turbidity": "turb |",
-    "conductivity": "| ec spcond spc sc specificconductance specificconductivity speccond electricalconductivity",
-    "tds": "| totaldissolvedsolids",
-    "sodium": "| na",
-    "discharge": "| flow streamflow q",
-    "load": "| pollutantload",
-    "sea_surface_temperature": "sst |",
-    "sea_surface_salinity": "sss |",
-    "sea_surface_height": "zos | ssh sealevel",
-    "mixed_layer_depth": "mld mlotst |",
-    "current_u": "uo |",
-    "current_v": "vo |",
-    "air_temperature": "airtemp atmp atemp tair airt lufttemperatur | t2m",
-    "dew_point": "dewp dewpt |",
-    "relative_humidity": "rh | humidity",
-    "air_pressure": "| barometricpressure barometer baro bp bar atmosphericpressure",
-    "precipitation": "| rainrate",
-    "wind_u": "u10 |",
-    "wind_v": "v10 |",
-    "wind_speed": "| wspd ws wind",
-    "stress_u": "taux |",
-    "stress_v": "tauy |",
-    "shortwave_down": "| solarradiation srad swrad",
-    "nonsolar_heat": "nonsolarheatflux |",
-}
-# These give way to any other column for the same variable.
-_VAGUE = {"cond": "conductivity", "conduct": "conductivity", "leitfahigkeit": "conductivity"}
-_IN_SITU = ("actualconductivity", "seawaterelectricalconductivity", "cndc", "lowrange", "highrange", "fullrange")
-_DEPTHS = (
-    "depth",
-    "dep",
-    "deph",
-    "sampledepth",
-    "sensordepth",
-    "tiefe",
-    "dybde",
-    "profundidad",
-    "profondeur",
-    "verticalposition",
-    "z",
-)
-_PRESSURES = ("pres", "pressure", "seawaterpressure")
-_FILLER = {"avg", "mean", "average", "smp", "value", "conc", "concen", "concentration", "at", "in", "water", "deg"}
-_NOISE = re.compile(
-    r"^Ch: ?\d+ - |\((LGR|SEN) S/N.*|\(\d{5,}\)|I[PT]+S-\d\d|(@|\bat)? ?(?<!\d)25 ?(°|deg)? ?C\b", re.IGNORECASE
-)
+_FILLER = set(names.FILLER.split())
+_RESPELT = {re.compile(pattern): new for pattern, new in names.RESPELT.items()}
 _AT_DEPTH = re.compile(r"(?:^| )(\d+(?:[.,]\d+)?) (m|cm|ft)(?: |$)")
 _ACCEPTED = {variable.name: units.accepted(variable) for variable in variables.VARIABLES} | {"depth": units.LENGTHS}
-_USGS_COLUMN = re.compile(r"(?:X_|\d+_)(\d{5})(?:_000(?:00|03|08|11))?")
-_USGS = {
-    "00010": "temperature degC",
-    "00011": "temperature degF",
-    "00020": "air_temperature degC",
-    "00025": "air_pressure mmHg",
-    "00060": "discharge cfs",
-    "00061": "discharge cfs",
-    "00095": "conductivity uS/cm",
-    "00300": "oxygen mg/L",
-    "00301": "oxygen_saturation %",
-    "00400": "ph",
-    "00480": "salinity ppt",
-    "00930": "sodium mg/L",
-    "32316": "chlorophyll ug/L",
-    "63680": "turbidity FNU",
-    "70300": "tds mg/L",
-    "72137": "discharge cfs",
-}
+_USGS_COLUMN = re.compile(r"(?:X_|\d+_|p)?(\d{5})(?:_000(?:00|03|08|11))?(?: .*)?")
+"""A parameter code, and a statistic if it is not a least or greatest value."""
 
 
 class Quantity(NamedTuple):
@@ -161,21 +63,23 @@ def _entries() -> dict[str, list[_Entry]]:
         for name in filter(None, (variable.name, variable.standard_name)):
             add(squash(name), variable.name, False, assumed=True)
     add("oxygen", "oxygen_saturation")
-    for meant, names in _NAMES.items():
-        implied, bare = (part.split() for part in names.split("|"))
+    for meant, spellings in names.VARIABLES.items():
+        implied, bare = (part.split() for part in spellings.split("|"))
         for name in implied + bare:
             for each in meant.split():
                 add(name, each, name in bare, assumed=True, rank=int(len(name) < 2))
-    for name, each in _VAGUE.items():
-        add(name, each, rank=1)
-    for name in _IN_SITU:
+    for rank, ranked in ((-1, names.PREFERRED), (1, names.VAGUE)):
+        for each, spellings in ranked.items():
+            for name in spellings.split():
+                add(name, each, rank=rank)
+    for name in names.IN_SITU.split():
         add(name, "conductivity", rank=2, in_situ=True)
-    for name in _DEPTHS:
+    for name in names.DEPTHS.split():
         table[name] = [
             _Entry(Quantity("depth", rank=name in ("z", "verticalposition"), assumed=True), units.LENGTHS, name == "z")
         ]
     barometric = dict.fromkeys(("hpa", "mb", "mbar"), units.SAME)
-    for name in _PRESSURES:
+    for name in names.PRESSURES.split():
         table[name] = [
             _Entry(Quantity("depth", rank=2), units.DECIBARS),
             _Entry(Quantity("air_pressure", rank=1), barometric),
@@ -196,8 +100,11 @@ def role(header: str) -> str | None:
 def _split(header: str) -> list[tuple[str, list[str]]]:
     """Each known name that the header starts with, longest first, and the words after it."""
     if usgs := _USGS_COLUMN.fullmatch(header.strip()):
-        header = _USGS.get(usgs[1], "")
-    found = words(_NOISE.sub(" ", header[:MAX_NAME]))
+        header = names.USGS.get(usgs[1], "")
+    header = unicodedata.normalize("NFKC", header[:MAX_NAME].replace("º", "°"))
+    for pattern, new in _RESPELT.items():
+        header = pattern.sub(new, header)
+    found = words(header)
     if found[:1] in (["avg"], ["mean"], ["average"]):
         del found[0]
     starts = (("".join(found[:count]), found[count:]) for count in range(len(found), 0, -1))

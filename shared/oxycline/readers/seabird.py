@@ -9,6 +9,7 @@ from oxycline.errors import UserError
 from oxycline.readers import dates
 from oxycline.readers.base import Hints, Parsed
 from oxycline.readers.table import read_table
+from oxycline.readings import Flag
 from oxycline.times import DAY, SECOND
 
 _WIDTH = 11
@@ -34,14 +35,15 @@ def read_cnv(text: str, hints: Hints) -> Parsed:
         if len(cells) < len(named) and len(written) == _WIDTH * len(named):  # wide numbers touch
             cells = [written[at : at + _WIDTH].strip() for at in range(0, len(written), _WIDTH)]
         if cells:
+            rejected = named[-1][0] == "flag" and cells[-1] == settings.get("bad_flag")
             cells = ["" if cell == settings.get("bad_flag") else cell for cell in cells]
             try:
                 time = times.iso(stamp(cells, len(rows))).removesuffix("Z") + zone
             except (ValueError, IndexError, OverflowError):
                 time = ""
-            rows.append([time, *cells])
+            rows.append([time, str(Flag.FAIL) if rejected else "", *cells])
             lines.append(line)
-    header = ["time", *(_title(short, long.strip()) for short, _, long in named)]
+    header = ["time", "flag", *(_title(short, long.strip()) for short, _, long in named)]
     return read_table(header, rows, lines, replace(hints, decimal="point"))
 
 
@@ -63,13 +65,10 @@ def _clock(names: list[str], settings: dict[str, str]) -> Callable[[list[str], i
         raise UserError("this cnv file has no start_time")
     start = midnight + since
     eve_of_year = times.micros(times.to_datetime(midnight).replace(month=1, day=1)) - DAY
-    scales = dict.fromkeys(("timeJ", "timeJV2", "timeSCP"), (eve_of_year, DAY))
-    scales = {
-        "timeS": (start, SECOND),
-        "timeK": (_YEAR_2000, SECOND),
-        "timeM": (start, times.MINUTE),
-        "timeH": (start, times.HOUR),
-    } | scales
+    # A clock of its own comes first: a moored instrument's start_time may be when it was read out.
+    scales = dict.fromkeys(("timeK", "timeQ"), (_YEAR_2000, SECOND)) | dict.fromkeys(("timeY", "timeN"), (0, SECOND))
+    scales |= dict.fromkeys(("timeJ", "timeJV2", "timeSCP"), (eve_of_year, DAY))
+    scales |= {"timeS": (start, SECOND), "timeM": (start, times.MINUTE), "timeH": (start, times.HOUR)}
     if name := next((name for name in scales if name in names), None):
         (origin, unit), place = scales[name], names.index(name)
         return lambda cells, _: origin + round(float(cells[place]) * unit / 1000) * 1000

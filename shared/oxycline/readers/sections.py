@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from oxycline.errors import UserError
 from oxycline.readers import lexicon, units, zones
-from oxycline.readers.base import Hints, Parsed
+from oxycline.readers.base import Hints, NoTable, Parsed
 from oxycline.readers.header import recognised
 from oxycline.readers.table import read_table
 
@@ -19,14 +19,6 @@ STAMP = re.compile(r"\s*'?(\d|(?!Date|Time)([A-Za-z]{3,9}[ ,.-]+){1,2}\d\d?\w*[ 
 """The start of a cell that holds a time."""
 _RDB_WIDTH = re.compile(r"\d+[sdn]")
 _NUMBER = re.compile(r"\s*[-+<]?[\d.,]+\s*")
-
-
-class NoHeader(UserError):
-    def __init__(self, first: Sequence[str]) -> None:
-        super().__init__(
-            f"found no header with a time and a known variable; the first row is {', '.join(first)[:200]!r}. "
-            "Name the columns with --column HEADER=time and --column 'HEADER=temperature degC'"
-        )
 
 
 @dataclass
@@ -43,7 +35,7 @@ class Section:
 
     def describes(self, row: Sequence[str]) -> bool:
         """Take in a row between the header and the data: units, a logger's Smp and Avg, or USGS's widths."""
-        if all(_RDB_WIDTH.fullmatch(cell) for cell in row if cell) or not "".join(row).strip("-=|+: "):
+        if sum(bool(_RDB_WIDTH.fullmatch(cell)) for cell in row) > len(row) / 2 or not "".join(row).strip("-=|+: "):
             return True
         if self.is_data(row) or len(row) <= self.time_at:
             return False
@@ -66,7 +58,6 @@ class Section:
 
 
 def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
-
     preamble: list[str] = []
     current: Section | None = None
     first: Sequence[str] = ()
@@ -77,10 +68,7 @@ def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
             current.lines.append(line)
         elif not "".join(row).strip():
             continue
-        # A row of units such as TS, pH can pass for a header, though a poorer one than the row above it.
-        elif recognised(row, hints.columns) > (
-            recognised(current.header, hints.columns) // 2 if current and fresh else 0
-        ):
+        elif _is_header(row, current if fresh else None, hints):
             if current:
                 preamble = current.preamble[-MAX_PREAMBLE:] + current.take_trailer()
                 if current.rows:
@@ -98,8 +86,23 @@ def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
             current.lines.append(line)
             fresh = False
     if current is None:
-        raise NoHeader(first) if first else UserError("there are no rows")
+        raise NoTable(
+            f"found no header with a time and a known variable; the first row is {', '.join(first)[:200]!r}. "
+            "Name the columns with --column HEADER=time and --column 'HEADER=temperature degC'"
+            if first
+            else "there are no rows"
+        )
     yield current
+
+
+def _is_header(row: Sequence[str], above: Section | None, hints: Hints) -> bool:
+    """`above` is a header with no data yet, whose row of units, such as TS, pH, NTU, can pass for another."""
+    if above is None:
+        return recognised(row, hints.columns) > 0
+    named = [cell for cell in row if units.squash(cell[: lexicon.MAX_NAME]) not in units.KNOWN]
+    return recognised(named, hints.columns) > recognised(above.header, hints.columns) // 2 or (
+        recognised(row, hints.columns) > recognised(above.header, hints.columns) or list(row) == list(above.header)
+    )
 
 
 def _time_at(header: Sequence[str], hints: Hints) -> int:

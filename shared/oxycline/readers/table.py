@@ -8,6 +8,7 @@ import numpy as np
 
 from oxycline import variables
 from oxycline.arrays import last_of_runs
+from oxycline.errors import UserError
 from oxycline.messages.base import NAME_PATTERN, NAME_RULE
 from oxycline.readers import clock, levels, measures
 from oxycline.readers.base import DEFAULT_SITE, Hints, Parsed, Problem
@@ -38,7 +39,27 @@ def read_table(
         ]
         rows, lines = ([item for item, ok in zip(each, fits, strict=True) if ok] for each in (rows, lines))  # type: ignore[assignment]
     columns = {place: Column.of([row[place] for row in rows]) for place in made.used}
-    return read_columns(Table(columns, np.asarray(lines, np.int64), parsed), made, hints, preamble)
+    read_columns(Table(columns, np.asarray(lines, np.int64), parsed), made, hints, preamble)
+    if parsed.replaced:
+        _refuse_if_mixed(made, header, rows, hints)
+    return parsed
+
+
+def _refuse_if_mixed(made: Plan, header: Sequence[str], rows: Sequence[Sequence[str]], hints: Hints) -> None:
+    """Rows that share their time, and differ in a column that we do not know, are from different places."""
+    known = sorted(made.used - {*made.measures, *made.flags.values(), made.roles.get("value"), made.roles.get("flag")})
+    keys = [tuple(row[place] for place in known) for row in rows]
+    distinct, told = len(set(keys)), {name.casefold() for name, _ in hints.columns}
+    if distinct > len(rows) * 0.75:
+        return
+    for place, name in enumerate(map(str.strip, header)):
+        if name in made.ignored and name.casefold() not in told:
+            cells = [row[place] if place < len(row) else "" for row in rows]
+            if len(set(cells)) <= len(rows) / 2 and len(set(zip(keys, cells, strict=True))) == len(rows):
+                raise UserError(
+                    f"rows for one time and place differ in {name!r}: pass --column '{name}=site' if it names "
+                    f"the place, or --column '{name}=ignore' to keep the last of them"
+                )
 
 
 def _least_width(made: Plan, header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
@@ -73,6 +94,7 @@ def read_columns(table: Table, made: Plan, hints: Hints, preamble: Sequence[str]
         block = Readings(names[site[rows[0]]], hints.source, _rows(found, rows, time[rows], depth[rows], level, hints))
         parsed.blocks.append(block)
         if _may_repeat(time[rows], level) and (count := conflicts(block.rows)):
+            parsed.replaced += count
             parsed.note(f"{count} readings at {block.site} have the time and depth of a later row, which replaces them")
     parsed.problems.sort()
     return parsed

@@ -11,8 +11,8 @@ import numpy as np
 import orjson
 
 from oxycline.errors import UserError
-from oxycline.readers import seabird
-from oxycline.readers.base import Hints, Parsed
+from oxycline.readers import markup, seabird
+from oxycline.readers.base import Hints, NoTable, Parsed
 from oxycline.readers.columns import Column, Table
 from oxycline.readers.header import MAX_COLUMNS, plan, recognised
 from oxycline.readers.sections import MAX_PREAMBLE, STAMP, Row, read_sections, sections
@@ -35,10 +35,12 @@ def read_csv(data: bytes, hints: Hints) -> Parsed:
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     # The library ranks by how much the result looks like prose, which a table of numbers never does.
     if (match := max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)) is None:
-        raise UserError("this is not text in UTF-8, UTF-16 or Windows-1252, nor another kind of file that we read")
+        raise NoTable("this is not text in UTF-8, UTF-16 or Windows-1252, nor another kind of file that we read")
     text = str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").rstrip("\x1a")
     if seabird.is_cnv(text):
         return seabird.read_cnv(text, hints)
+    if markup.is_html(text):
+        return read_sections(markup.rows(text), hints)
     separator = _separator(text[:_HEAD], hints)
     large = len(text) > _LARGE and separator not in _SPACES
     return (large and _read_regular(text, separator, hints)) or read_sections(_rows(text, separator), hints)
@@ -118,7 +120,8 @@ def _read_regular(text: str, separator: str, hints: Hints) -> Parsed | None:
     if section.time_at not in columns or not all(map(STAMP.match, columns[section.time_at].cells)):
         return None
     lines = first + np.arange(len(columns[section.time_at].index))
-    return read_columns(Table(columns, lines, Parsed()), made, hints, section.preamble)
+    parsed = read_columns(Table(columns, lines, Parsed()), made, hints, section.preamble)
+    return None if parsed.replaced > len(lines) / 10 else parsed  # a column that was left out may tell why
 
 
 def read_json(data: bytes, hints: Hints) -> Parsed:
@@ -127,6 +130,8 @@ def read_json(data: bytes, hints: Hints) -> Parsed:
         document = orjson.loads(_NAN.sub(b": null", data))
     except orjson.JSONDecodeError as error:
         raise UserError(f"not valid JSON: {error}") from error
+    if isinstance(document, dict) and isinstance(table := document.get("table"), dict):
+        return _read_erddap(table, hints)
     objects = document if isinstance(document, list) else [document]
     if not objects or not all(isinstance(item, dict) for item in objects):
         raise UserError("expected an object, or a list of objects")
@@ -139,6 +144,15 @@ def read_json(data: bytes, hints: Hints) -> Parsed:
     ):
         hints = replace(hints, decimal="point")
     return read_table(header, rows, range(1, len(rows) + 1), hints)
+
+
+def _read_erddap(table: dict[str, object], hints: Hints) -> Parsed:
+    rows = table.get("rows")
+    every = [table.get("columnNames"), table.get("columnUnits", []), *(rows if isinstance(rows, list) else [rows])]
+    if len(lists := [row for row in every if isinstance(row, list)]) < len(every):
+        raise UserError("expected ERDDAP's table, with columnNames and rows")
+    header, units, *cells = (list(map(_cell, row)) for row in lists)
+    return read_table(header, cells, range(1, len(cells) + 1), replace(hints, decimal="point"), units)
 
 
 def _cell(value: object) -> str:

@@ -21,6 +21,7 @@ _SYMBOLS = str.maketrans(
         "º": " ",
         "˚": " ",
         "Â": " ",
+        "ø": "o",
     }
 )
 
@@ -47,12 +48,14 @@ _BY_OUR_UNIT = {
         ("f of degf degreef degreesf fahrenheit degreefahrenheit degreesfahrenheit", 5 / 9, -160 / 9),
         ("k degk degreek degreesk kelvin", 1, -273.15),
     ),
-    "mg/L": _table(("mgl mgl1 ppm gm3 milligramsperliter mgperl", 1), ("gl gl1 kgm3", 1000), ("ugl ugl1 ppb", 0.001)),
+    "mg/L": _table(
+        ("mgl mgl1 mgo2l mglo2 ppm gm3 milligramsperliter mgperl", 1), ("gl gl1 kgm3", 1000), ("ugl ugl1 ppb", 0.001)
+    ),
     "%": _table(("percent pct perc", 1)),
-    "psu": _table(("psu pss pss78 ppt ppth 1e3 0.001 1", 1)),
+    "psu": _table(("psu pss pss78 ppt ppth gkg 1e3 0.001 1 unitless", 1)),
     "mg/m3": _table(("mgm3 ugl ugl1 microgl1 ppb", 1), ("mgl", 1000), ("kgm3", 1e6)),
-    "pH": _table(("ph units phunits su stdunits 1", 1)),
-    "NTU": _table(("ntu fnu ftu fnuntu", 1)),
+    "pH": _table(("ph units phunits su stdunits 1 none unitless", 1)),
+    "NTU": _table(("ntu fnu ftu ntru fnuntu", 1)),
     "uS/cm": _table(
         ("uscm uscm1 us umhocm umhoscm microscm microsiemenscm", 1),
         ("mscm mscm1 ms dsm dsm1 mmhocm mmhoscm", 1000),
@@ -69,7 +72,12 @@ _BY_OUR_UNIT = {
         ("fts", 0.3048),
     ),
     "m": LENGTHS,
-    "m3/s": _table(("m3s m3s1 cms cumecs", 1), ("cfs ft3s ft3s1", 0.3048**3), ("ls ls1", 0.001), ("m3h", 1 / 3600)),
+    "m3/s": _table(
+        ("m3s m3s1 m3sec cms cumecs cubicmeterspersecond cubicmetrespersecond", 1),
+        ("cfs ft3s ft3s1 ft3sec cubicfeetpersecond", 0.3048**3),
+        ("ls ls1", 0.001),
+        ("m3h", 1 / 3600),
+    ),
     "hPa": _table(
         ("hpa mb mbar millibar millibars", 1),
         ("pa", 0.01),
@@ -79,7 +87,7 @@ _BY_OUR_UNIT = {
         ("psi", 68.94757),
     ),
     "N/m2": _table(("nm2 pa", 1)),
-    "W/m2": _table(("wm2", 1), ("kwm2", 1000)),
+    "W/m2": _table(("wm2 w", 1), ("kwm2 kw", 1000)),
     "mm/h": _table(("mmh mmh1 mmhr", 1), ("ms ms1", 3.6e6), ("mmd mmday", 1 / 24), ("kgm2s1", 3600)),
     "kg/kg": _table(("kgkg kgkg1 1", 1), ("gkg gkg1", 0.001)),
     "1": _table(("1", 1), ("percent", 0.01)),
@@ -94,7 +102,9 @@ _BY_VARIABLE = {
         ("mll mll1", 1.42903),
     ),
     "oxygen_saturation": _table(
-        ("sat saturation percentsat percentsaturation percsat pctsat percentairsat percentlocal satpercent", 1)
+        ("sat saturation percentsat percentsaturation percsat pctsat percentairsat satpercent", 1),
+        ("fraction", 100),
+        ("percentlocal percentl percentcb percenteu", 1),  # YSI's, against the local barometer
     ),
     "tds": _table(("ppt", 1000)),
     "sodium": _table(("meql mmoll", 22.99)),

@@ -13,21 +13,12 @@ from oxycline.errors import UserError
 from oxycline.times import DAY, HOUR, SECOND
 
 # Those with one meaning. CST, BST, IST and AST have several.
-_HOURS = {
-    "Z": 0,
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "WEST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "MEZ": 1,
-    "MESZ": 2,
-    "EET": 2,
-    "EEST": 3,
-}
+_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2}
 _HOURS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8}
-_HOURS |= {"HST": -10, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_HOURS |= {"EEST": 3, "HST": -10, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_SEASONAL = {"EST/EDT": "America/New_York", "CST/CDT": "America/Chicago", "MST/MDT": "America/Denver"}
+_SEASONAL |= {"PST/PDT": "America/Los_Angeles", "CET/CEST": "Europe/Berlin", "GMT/BST": "Europe/London"}
+_PAIR = re.compile(r"\b([A-Z]{2,3}T) ?/ ?([A-Z]{2,3}T)\b")
 _OFFSET = r"([-+\N{MINUS SIGN}]) ?(\d\d?)(?::?([0-5]\d))?(?::00)?(?![\d.,])"
 _WHOLE_OFFSET = re.compile(rf"(?:UTC|GMT)? ?{_OFFSET}(?: \(?[A-Z][A-Za-z ]+\)?)?")
 _NAMED_OFFSET = re.compile(rf"(?:UTC|GMT|\() ?{_OFFSET}", re.IGNORECASE)
@@ -38,7 +29,7 @@ _STATEMENT = re.compile(
     r"(?:time[ _]?zone|time offset|utc offset|\b(?:all )?times? (?:are |is )?in)\b[\s:=]*(.*)", re.IGNORECASE
 )
 # Windows names a zone by its winter offset, and the file does not say whether summer time was applied.
-_WINDOWS_NAME = re.compile(r"\((?:UTC|GMT)[^)]*\) *(?! |Coordinated)\w")
+_WINDOWS_NAME = re.compile(r"\((?:UTC|GMT)[^)]*\) *(?! |Coordinated)\w|GMT (Standard|Daylight|Summer)")
 
 
 def _fixed(match: re.Match[str]) -> tzinfo | None:
@@ -64,12 +55,16 @@ def within(title: str) -> tzinfo | None:
     """The zone in a header such as `Date Time, GMT-07:00`."""
     if _WINDOWS_NAME.search(title):
         return None
+    if pair := _PAIR.search(title):
+        region_name = _SEASONAL.get(f"{pair[1]}/{pair[2]}") or _SEASONAL.get(f"{pair[2]}/{pair[1]}")
+        return ZoneInfo(region_name) if region_name else None
     if (region := REGION.search(title)) and (zone := named(region[0])):
         return zone
     if match := _NAMED_OFFSET.search(title):
         return _fixed(match)
     if re.search(r"(?i)(UTC|GMT)[ _]?[-+\d]", title):
         return None
+    title = title.replace("Coordinated Universal", "UTC")
     found = {word for word in re.findall(r"[A-Z][a-z]+|[A-Z]+|[a-z]+", title) if word.upper() in _HOURS}
     found -= {"West", "west", "Wet", "wet", "Est", "est"}
     return named(found.pop()) if len(found) == 1 else None
