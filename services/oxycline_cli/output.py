@@ -30,6 +30,12 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[,"\r\n]', text) else text
 
 
+def inert(text: str) -> str:
+    """Others' words, as a cell that neither a spreadsheet nor a terminal will act on."""
+    text = text if text.isprintable() else repr(text)[1:-1]
+    return "'" + text if text.lstrip().startswith(tuple("=+-@")) else text
+
+
 def _text(name: str, column: np.ndarray) -> list[str]:
     """Cells repeat a great deal, so each is formatted once. This is several times faster than the `csv` module."""
     if column.dtype.kind in "OU":

@@ -19,6 +19,7 @@ from oxycline.registry.store import reference
 from oxycline.service.runtime import Runtime
 from oxycline.settings.load import SettingsFile
 from oxycline_cli.inputs import say
+from oxycline_cli.output import inert
 
 MAX_REASON = 1000
 
@@ -80,7 +81,7 @@ class Desk:
             catalogue.history if everything else [catalogue.current[slot] for slot in sorted(catalogue.current)]
         ):
             # The apostrophe keeps a spreadsheet from taking someone's words for a formula.
-            reason = "'" + each.reason if each.reason.lstrip().startswith(tuple("=+-@")) else each.reason
+            reason = inert(each.reason)
             model, time = each.version or tasks.get(each.task).baseline, f"{each.time:%Y-%m-%dT%H:%M:%SZ}"
             writer.writerow(
                 [each.task, each.group, ";".join(each.sites), model, each.pinned, each.action, time, reason]

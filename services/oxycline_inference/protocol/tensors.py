@@ -3,7 +3,8 @@
 import math
 import struct
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -18,7 +19,7 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 
 DTYPES = {"FP32": np.dtype("<f4"), "FP64": np.dtype("<f8"), "INT64": np.dtype("<i8"), "BYTES": np.dtype(object)}
 _DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
-_CELLS: dict[str, set[type]] = {"f": {float, int, type(None)}, "i": {int}, "O": {str}}
+_CELLS: dict[str, set[type]] = {"f": {float, int, bool, type(None)}, "i": {int}, "O": {str}}
 _LENGTH = struct.Struct("<I")
 _REQUEST = TypeAdapter(InferenceRequest)
 
@@ -90,13 +91,18 @@ def _check(tensor: Tensor, spec: Spec, max_rows: int) -> None:
 
 def _from_json(tensor: Tensor) -> np.ndarray:
     dtype, shape = DTYPES[tensor["datatype"]], tuple(tensor["shape"])
-    # As objects first, or numpy would take "1" and true for numbers, and 1.5 for an integer.
-    cells = np.array(tensor.get("data"), object)
+    data: Any = tensor.get("data")
+    if dtype.kind == "f":
+        with suppress(struct.error, TypeError, OverflowError):  # flat numbers, the usual case, at a third of the cost
+            return np.frombuffer(struct.pack(f"<{math.prod(shape)}{dtype.char}", *data), dtype).reshape(shape)
+    # As objects first, or numpy would take "1" for a number, and 1.5 for an integer.
+    cells = np.array(data, object)
     if cells.shape != shape and cells.shape != (math.prod(shape),):
         raise ValueError(f"its data must be {math.prod(shape)} values, flat or nested as its shape")
     if not set(map(type, cells.flat)) <= _CELLS[dtype.kind]:
         raise ValueError(f"its data must all be {tensor['datatype']}")
-    return cells.astype(dtype).reshape(shape)
+    with np.errstate(over="ignore"):
+        return cells.astype(dtype).reshape(shape)
 
 
 def _from_binary(tensor: Tensor, data: bytes) -> np.ndarray:

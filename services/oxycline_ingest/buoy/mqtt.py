@@ -113,17 +113,17 @@ class MqttFeed(Feed):
         for message in batch:
             payload = bytes(message.payload)
             try:
-                found = self._parse(payload)
+                found = self.parse(payload)
             except Exception as error:  # or the broker would hand us this message for ever
                 found = Parsed(problems=[Problem(0, str(error))])
             parsed.extend(found)
             if found.problems:
-                original = Incoming(f"mqtt:{message.topic}"[:1000], self.site, payload, 0, 0, now)
+                original = Incoming(f"{dead_letters.MQTT}{message.topic}"[:1000], self.site, payload, 0, 0, now)
                 letters.append(dead_letters.outgoing("buoy", original, found.problems[0].reason))
         parsed.blocks = merge(parsed.blocks)
         return parsed, letters
 
-    def _parse(self, payload: bytes) -> Parsed:
+    def parse(self, payload: bytes) -> Parsed:
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise UserError("larger than 1 MiB; send it in parts")
         if not payload.strip():

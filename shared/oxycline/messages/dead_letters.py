@@ -1,5 +1,8 @@
 """The message on `dead-letters`."""
 
+import hashlib
+from functools import cached_property
+
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from oxycline import times
@@ -9,6 +12,8 @@ from oxycline.messages.base import Message
 
 # Base64 grows a value by a third, and the letter must fit on a topic itself.
 MAX_VALUE_BYTES = topics.MAX_MESSAGE_BYTES * 2 // 3
+MQTT = "mqtt:"
+"""Starts the `topic` of a payload that came from a buoy's broker, and not from one of our topics."""
 
 
 class DeadLetter(Message):
@@ -25,6 +30,15 @@ class DeadLetter(Message):
     key: str
     value: bytes | None = Field(description="The original bytes, in URL-safe base64.")
     truncated: bool = Field(description="The value was too large to keep whole; read it at its offset.")
+    replayed_id: str | None = Field(
+        None, description="If set, this only notes that at `time` that letter was replayed."
+    )
+
+    @cached_property
+    def id(self) -> str:
+        """The same for every stage that refused the original, and for each repeat after a crash."""
+        origin = repr((self.topic, self.partition, self.offset, times.micros(self.time), self.key))
+        return hashlib.sha256(origin.encode() + (self.value or b"")).hexdigest()[:16]
 
 
 def outgoing(service: str, message: Incoming, reason: str) -> Outgoing:
@@ -41,3 +55,9 @@ def outgoing(service: str, message: Incoming, reason: str) -> Outgoing:
         truncated=len(message.value or b"") > MAX_VALUE_BYTES,
     )
     return Outgoing(topics.DEAD_LETTERS, letter.key, letter.encode())
+
+
+def mark_replayed(letter: DeadLetter) -> Outgoing:
+    """Under the letter's key, so that it is read after it."""
+    changes = {"replayed_id": letter.id, "time": times.to_datetime(times.now()), "value": None}
+    return Outgoing(topics.DEAD_LETTERS, letter.key, letter.model_copy(update=changes).encode())

@@ -59,6 +59,7 @@ def sized(tensor, size):
         ([X | {"data": [[1], [2], [3], [4]]}], b"", "flat or nested as its shape"),
         ([X | {"data": [1, 2, 3, "4"]}], b"", "must all be FP32"),
         ([X | {"data": [1, 2, 3, [4]]}], b"", "must all be FP32"),
+        ([X | {"data": [1, 2, 3]}], b"", "must be 4 values"),
         ([X, N | {"data": [1, 2.5]}], b"", "must all be INT64"),
         ([X, N | {"data": [1, True]}], b"", "must all be INT64"),
         ([X, N | {"data": [1, 2**63]}], b"", "the input n"),

@@ -1,0 +1,40 @@
+"""Each public topic, with its message. The schemas and the AsyncAPI document are made from this."""
+
+from typing import NamedTuple
+
+from oxycline.bus import topics
+from oxycline.messages import maps
+from oxycline.messages.alerts import Alert
+from oxycline.messages.base import Message
+from oxycline.messages.dead_letters import DeadLetter
+from oxycline.messages.frames import Frames
+from oxycline.messages.models import Announcement, Signed
+from oxycline.messages.nodes import NodeReport
+from oxycline.messages.observations import Observations
+from oxycline.messages.predictions import Predictions
+from oxycline.messages.site_events import SiteEvent
+
+
+class Channel(NamedTuple):
+    message: type[Message]
+    holds: str
+    key: str = "The site."
+    writable: bool = False
+    """Whether a user's own producer may write to it."""
+
+
+CHANNELS = {
+    topics.OBSERVATIONS: Channel(Observations, "Readings as they arrived.", writable=True),
+    topics.CHECKED: Channel(Observations, "Readings with their quality flags."),
+    topics.FRAMES: Channel(Frames, "Camera frames of an optode film.", writable=True),
+    topics.PREDICTIONS: Channel(Predictions, "Forecasts and estimates."),
+    maps.TOPIC: Channel(maps.Maps, "What the optode model sees in a frame."),
+    topics.ALERTS: Channel(Alert, "Each step of each alert."),
+    topics.SITE_EVENTS: Channel(SiteEvent, "What people did at a site.", "SITE/ID", writable=True),
+    topics.MODELS: Channel(Signed, "Which model each group of sites is to serve.", "TASK/GROUP/SEQUENCE"),
+    topics.NODES: Channel(NodeReport, "What edge nodes say of themselves.", "The node."),
+    topics.DEAD_LETTERS: Channel(DeadLetter, "What could not be processed.", "That of the original."),
+}
+
+MESSAGES = (*dict.fromkeys(channel.message for channel in CHANNELS.values()), Announcement)
+"""An announcement travels as text inside a signed message."""
