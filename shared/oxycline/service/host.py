@@ -18,6 +18,7 @@ from oxycline.bus.connect import connect
 from oxycline.errors import Unavailable, UserError
 from oxycline.service import logs
 from oxycline.service.runtime import Runtime
+from oxycline.service.steadfast import steadfast
 from oxycline.service.web import application
 from oxycline.settings.load import SettingsFile
 
@@ -75,7 +76,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 @asynccontextmanager
 async def hosting(runtime: Runtime, factories: Sequence[Factory], port: int | None = None) -> AsyncIterator[str]:
-    """Run services for the length of the block, and yield their URL. If one fails, all stop."""
+    """Run services for the length of the block, and yield their URL. One of several that fails is started again."""
     http = runtime.settings.http
     services = [factory(runtime) for factory in factories]
     app: ASGIApp = application(runtime, [service.routes for service in services if service.routes])
@@ -85,7 +86,8 @@ async def hosting(runtime: Runtime, factories: Sequence[Factory], port: int | No
     listener = _listen(http.host, http.port if port is None else port)
     try:
         async with asyncio.TaskGroup() as group:
-            work = [*(service.run() for service in services), _watch_transport(runtime), _watch_settings(runtime)]
+            runs = [steadfast(runtime, each.run) if len(services) > 1 else each.run() for each in services]
+            work = [*runs, _watch_transport(runtime), _watch_settings(runtime)]
             tasks = [group.create_task(job) for job in [*work, server.serve([listener])]]
             yield f"http://{http.host}:{listener.getsockname()[1]}"
             runtime.stop.set()
