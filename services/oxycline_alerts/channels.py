@@ -7,7 +7,7 @@ import signal
 import ssl
 import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -97,6 +97,11 @@ def channels(contacts: Mapping[str, Contact]) -> list[Channel]:
         if contact.command:
             found.append(Channel(name, contact, "command", " ".join(contact.command)))
     return found
+
+
+def covered(everyone: Iterable[Channel], site: str) -> bool:
+    """Whether anyone would hear of a crash there."""
+    return any(channel.hears_of(site, "oxygen-low") for channel in everyone)
 
 
 @cache

@@ -17,7 +17,7 @@ from oxycline.service.runtime import Runtime
 from oxycline.site_events import SiteEvents
 from oxycline.times import SECOND
 from oxycline_alerts import metrics
-from oxycline_alerts.channels import Channel, Notice, Undelivered, channels
+from oxycline_alerts.channels import Channel, Notice, Undelivered, channels, covered
 from oxycline_alerts.ledger import LEDGER, Ledger, Owed
 
 log = structlog.get_logger()
@@ -97,7 +97,7 @@ class DeliveryStage:
         self._dispatch([] if stopping else owed, now)
         for site, ledger in ledgers.items():
             state[site] = LEDGER.dump_json(ledger) if ledger.cases else b""
-        self._measure(ledgers, now)
+        self._measure(ledgers, everyone, now)
         self.reached = reached
         return []
 
@@ -128,12 +128,16 @@ class DeliveryStage:
             sending = attempt(channel, each.notice, self._runtime.settings.alerts.timeout_s)
             errand.owed, errand.sending = each, asyncio.run_coroutine_threadsafe(sending, self._loop)
 
-    def _measure(self, ledgers: Mapping[str, Ledger], now: int) -> None:
+    def _measure(self, ledgers: Mapping[str, Ledger], everyone: list[Channel], now: int) -> None:
         cases = {key: case for ledger in ledgers.values() for key, case in ledger.cases.items() if not case.closed}
         counts = Counter((case.latest.kind, not case.sounding) for case in cases.values())
         for kind in get_args(AlertKind):
             for acknowledged in (False, True):
                 metrics.OPEN.labels(kind, str(acknowledged).lower()).set(counts[kind, acknowledged])
         unheard = {key for key, case in cases.items() if not case.told and case.latest.severity == "critical"}
-        self.stuck_for = max((now - e.started for (key, _), e in self._errands.items() if key in unheard), default=0)
+        since = [errand.started for (key, _), errand in self._errands.items() if key in unheard]
+        # With no contacts at all, the alerts are taken to be read from the topic or from the metrics.
+        lows = [case for case in cases.values() if everyone and case.sounding and case.latest.kind == "oxygen-low"]
+        since += [case.unanswered_since for case in lows if not covered(everyone, case.latest.site)]
+        self.stuck_for = now - min(since, default=now)
         metrics.UNDELIVERED.set(self.stuck_for / SECOND)

@@ -43,7 +43,7 @@ class Heartbeat:
             settings = runtime.settings.alerts
             if settings.heartbeat_url or settings.contacts:
                 writable = await self._writable()
-                down_since = None if writable else down_since or runtime.clock()
+                down_since = (down_since or runtime.clock()) if not writable else self._blind_since()
                 await self._beat(self._fault() if writable else "the transport takes no messages")
                 await self._tell(down_since)
             await runtime.sleep(settings.heartbeat_s)
@@ -56,6 +56,11 @@ class Heartbeat:
         except (Unavailable, TimeoutError):
             return False
         return True
+
+    def _blind_since(self) -> int | None:
+        """The transport works, but for too long no reading has been judged or no alarm sent."""
+        reached = min(self._watching.reached, self._delivery.reached)
+        return reached if self._runtime.clock() - reached > BEHIND else None
 
     def _fault(self) -> str | None:
         unready = self._runtime.health.unready()
@@ -87,7 +92,7 @@ class Heartbeat:
         ]
         state: AlertState = "raised"
         if down_since and now - down_since >= BEHIND:
-            text = "Oxycline cannot store or read messages, so no water is being watched. Check the oxygen by hand."
+            text = "Oxycline cannot store or judge readings, so no water is being watched. Check the oxygen by hand."
             self._down = self._down or own_alert("system-down", "all sites", text, down_since)
             pause = settings.repeat_minutes * 60 * SECOND
             due = [channel for channel in everyone if now - self._told.get(channel.key, 0) >= pause]

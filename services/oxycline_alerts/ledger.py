@@ -16,6 +16,8 @@ from oxycline_alerts.channels import Channel, Notice
 _LATE = 90 * MINUTE
 _CURRENT = 15 * MINUTE
 _REST_OF_UPLOAD = 30 * SECOND
+_UNREACHABLE = 2 * MINUTE
+"""If no first contact could be reached for this long, there is nobody to wait for."""
 _GIVE_UP = 3 * DAY
 _KEPT = HOUR
 """How long a finished case is remembered, to know its steps if they come again."""
@@ -133,7 +135,8 @@ class Ledger:
             if channel.digest in first.paged or (case.muted and (case.sounding or not had)):
                 continue
             if not had and channel.contact.escalation and has_first_line:
-                if case.sounding and now - case.unanswered_since >= escalate * MINUTE:
+                wait = escalate * MINUTE if case.told or first.paged else min(escalate * MINUTE, _UNREACHABLE)
+                if case.sounding and now - case.unanswered_since >= wait:
                     yield Owed(channel, Notice(current, "escalation"), count)
             elif not had and case.late:
                 yield Owed(channel, Notice(case.steps[-1]), count)

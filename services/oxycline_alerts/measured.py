@@ -20,6 +20,8 @@ _CONTEXT = ("temperature", "salinity", "oxygen")
 _CONTEXT_AGE = 6 * HOUR
 _CONTEXT_KEPT = 512
 _SEA_PSU = 35.0
+_SKEW_S = 900
+"""A value that was known this little before its time comes from a fast clock, not from a forecast."""
 
 # A probe whose zero has slipped reads a little below nothing in water without oxygen. -99 is a logger's "no value".
 _LOWEST = variables.LOW.copy()
@@ -30,7 +32,7 @@ def measurements(rows: np.ndarray, received: int) -> np.ndarray:
     """The rows that hold a possible value measured in the water, in time order."""
     value, code = rows["value"], rows["variable"]
     possible = (value >= _LOWEST[code]) & (value <= variables.HIGH[code])
-    rows = rows.compress(possible & variables.SUBMERGED[code] & (rows["delay"] >= 0))
+    rows = rows.compress(possible & variables.SUBMERGED[code] & (rows["delay"] > -_SKEW_S))
     # A logger set to the wrong zone or year still measures the water of now.
     if len(rows) and rows["time"].max() > received + CLOCK_SLACK:
         stamps, which = np.unique(rows["time"], return_inverse=True)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from oxycline_alerts.clocks import SlowClock
 from oxycline_alerts.liveness import Liveness
 from oxycline_alerts.measured import Water
 from oxycline_alerts.track import Track
@@ -15,6 +16,7 @@ class Memory:
     format: Literal[1] = 1
     tracks: list[Track] = field(default_factory=list)
     sources: dict[str, Liveness] = field(default_factory=dict)
+    clocks: dict[str, SlowClock] = field(default_factory=dict)
     water: Water = field(default_factory=dict)
 
 

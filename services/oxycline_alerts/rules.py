@@ -32,6 +32,9 @@ class Rule:
     readings: int = 2
     """How many must be past the limit."""
     critical_share: float | None = None
+    answered_for: int | None = None
+    """How long an acknowledgement lasts while the value stays past the limit."""
+    stuck_after: int | None = None
 
 
 class Sample(NamedTuple):
@@ -65,7 +68,10 @@ def _rules(limits: Limits, irrigation: bool) -> dict[str, Rule]:
 
     low, band = limits.oxygen_below_mg_l, limits.oxygen_hysteresis_mg_l
     oxygen = replace(
-        measured("oxygen", "oxygen-low", "oxygen", low, -1, band), critical_share=limits.oxygen_critical_share
+        measured("oxygen", "oxygen-low", "oxygen", low, -1, band),
+        critical_share=limits.oxygen_critical_share,
+        answered_for=round(limits.acknowledged_hours * HOUR),
+        stuck_after=round(limits.stuck_hours * HOUR),
     )
     percent = limits.oxygen_below_percent or SATURATION_BELOW_PERCENT
     band_percent = 100 * band / _TYPICAL_SATURATION_MG_L

@@ -1,6 +1,7 @@
 """Run the watching stages, delivery and the heartbeat, and serve site events."""
 
 import asyncio
+from functools import partial
 
 import structlog
 
@@ -8,6 +9,7 @@ from oxycline.bus.runner import run_stage
 from oxycline.service import event_routes
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
+from oxycline.service.steadfast import steadfast
 from oxycline.site_events import SiteEvents
 from oxycline_alerts.delivery import DeliveryStage
 from oxycline_alerts.heartbeat import Heartbeat
@@ -31,9 +33,9 @@ def service(runtime: Runtime) -> Service:
             measured, predicted = MeasuredStage(runtime, events), PredictedStage(runtime, events)
             delivery = DeliveryStage(runtime, events, asyncio.get_running_loop())
             group.create_task(run_stage(runtime, measured))
-            group.create_task(run_stage(runtime, predicted))
             group.create_task(run_stage(runtime, delivery))
-            group.create_task(run_stage(runtime, NodeStage(runtime, events)))
+            for stage in (predicted, NodeStage(runtime, events)):
+                group.create_task(steadfast(runtime, partial(run_stage, runtime, stage)))
             group.create_task(Heartbeat(runtime, measured, delivery).run())
 
     return Service(run, event_routes.router(runtime, events))

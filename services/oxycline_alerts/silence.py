@@ -77,7 +77,11 @@ class Silences:
         kind: AlertKind = "sensor-silent" if track else "source-silent"
         level = track.latest.level if track else None
         text = f"{wording.heading(kind, self._say.name, source, level)}. "
-        text += f"The last came at {wording.clock(liveness.heard, self._say.site.timezone)}"
+        zone = self._say.site.timezone
+        if track and track.latest.time > liveness.newest:
+            text += f"It sends, but has stood at exactly one value since {wording.clock(track.still.since, zone)}"
+        else:
+            text += f"The last came at {wording.clock(liveness.heard, zone)}"
         if oxygen := [t.latest.value or 0 for t in ([track] if track else self._tracks(source)) if t.rule == "oxygen"]:
             text += f", with oxygen at {wording.amount(min(oxygen), 'oxygen')}"
         fields = self._say.opening(kind, due, source, level, track.rule if track else "")

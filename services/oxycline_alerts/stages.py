@@ -23,6 +23,8 @@ from oxycline_alerts.watch import Watch
 log = structlog.get_logger()
 B = TypeVar("B", Readings, Estimates)
 
+_WORTH_SKIPPING = 2**16
+"""Bytes. A smaller block is quick to read, and may be live readings from a logger with the wrong date."""
 _FIRST_DATE = re.compile(rb'"time"\s*:\s*\[\s*"(\d{4}-\d\d-\d\d)')
 
 
@@ -66,7 +68,7 @@ class _Watching(ABC, Generic[B]):
     def decode(self, message: Incoming) -> Arrival[B] | None:
         late = round(self._runtime.settings.alerts.late_hours * HOUR)
         oldest = max(message.timestamp, self._runtime.clock()) - late
-        if is_history(message.value, oldest, oldest + late):
+        if len(message.value or b"") > _WORTH_SKIPPING and is_history(message.value, oldest, oldest + late):
             metrics.SKIPPED.inc()
             return None
         return Arrival(self._parse(message.value), message.timestamp, oldest)

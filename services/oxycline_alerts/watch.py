@@ -14,6 +14,7 @@ from oxycline.settings.sites import Site
 from oxycline.times import DAY, HOUR, MINUTE, micros, to_datetime
 from oxycline_alerts import measured, predicted, rules, wording
 from oxycline_alerts.announcer import Announcer, unanswered
+from oxycline_alerts.clocks import SlowClock
 from oxycline_alerts.liveness import CLOCK_ERROR
 from oxycline_alerts.memory import Memory
 from oxycline_alerts.rules import FORECASTS, Rule, Sample
@@ -41,7 +42,9 @@ class Watch:
         return self._say.steps
 
     def readings(self, block: Readings, received: int, oldest: int) -> None:
-        rows = measured.measurements(block.rows, received)
+        if not len(rows := measured.measurements(block.rows, received)):
+            return
+        rows["time"] += self._clock_error(block.source, int(rows["time"][-1]), received, oldest)
         if not len(rows := rows.compress(rows["time"] >= oldest)):
             return
         self._silences.hear_source(block.source, np.unique(rows["time"])[-2:].tolist(), received)
@@ -58,6 +61,7 @@ class Watch:
     def tick(self, reached: int) -> None:
         """Act on site events and on silences. Everything that arrived before `reached` has been taken in."""
         self._silences.check_sources(reached)
+        self.memory.clocks = {k: v for k, v in self.memory.clocks.items() if reached - v.arrived < RETIRED_AFTER}
         self.memory.tracks = [track for track in self.memory.tracks if self._check(track, reached)]
 
     def updates(self) -> list[Alert]:
@@ -67,6 +71,13 @@ class Watch:
             for track in self.memory.tracks
             if track.alert and track.rule in self._rules and track.latest.time - track.reported >= MINUTE
         ]
+
+    def _clock_error(self, source: str, newest: int, received: int, oldest: int) -> int:
+        heard, clocks = self.memory.sources.get(source), self.memory.clocks
+        if newest >= max(oldest, min(heard.newest, received - CLOCK_ERROR) if heard else oldest):
+            clocks.pop(source, None)
+            return 0
+        return clocks.setdefault(source, SlowClock(newest, received)).see(newest, received)
 
     def _feed(self, rule: Rule, source: str, samples: Sequence[Sample], received: int) -> None:
         sensors = Sensors(self.memory.tracks, rule.name, source, self._site.depths)
@@ -80,7 +91,7 @@ class Watch:
             if state := track.feed(sample, rule):
                 self._step(track, state)
         for track, step in steps.values():
-            if track.liveness.hear(track.latest.time, step, received):
+            if not track.stuck(rule) and track.liveness.hear(track.latest.time, step, received):
                 self._silences.end(track.liveness, RETURNED)
 
     def _excuse(self, rule: Rule, source: str, level: float | None, time: int) -> str | None:
@@ -110,6 +121,8 @@ class Watch:
                 self._withdraw(track, reason)
             elif rule.kind in FORECASTS and reached - track.liveness.heard > _FORECAST_LAPSES:
                 self._withdraw(track, "The forecast has lapsed, and no new one has come.")
+            elif self._superseded(track):
+                self._withdraw(track, "The probe's mg/L are watched in place of its %.")
             elif track.overdue(rule, reached):
                 self._step(track, "raised")
         track.alert = self._say.acknowledge(track.alert)
@@ -121,6 +134,15 @@ class Watch:
             self._withdraw(track, "The sensor is taken to be retired.")
             return False
         return True
+
+    def _superseded(self, track: Track) -> bool:
+        """Whether a probe's % are no longer judged, so that nothing else could ever clear their alarm."""
+        return track.rule == "saturation" and any(
+            (other.rule, other.source, other.latest.level) == ("oxygen", track.source, track.latest.level)
+            and other.latest.time - track.latest.time > self._rules["oxygen"].clear
+            and (other.alert or not other.bad)
+            for other in self.memory.tracks
+        )
 
     def _withdraw(self, track: Track, reason: str) -> None:
         self._say.clear(track.alert, reason)
@@ -159,5 +181,16 @@ class Watch:
             return f"It began at {began} and reached {wording.amount(track.worst, rule.variable)}."
         if rule.kind == "heat" and (cool := measured.coolest(self.memory.water)) and cool[0] < rule.limit:
             return f"The coolest water is {wording.amount(cool[0], 'temperature')} at {cool[1]:g} m."
-        aerated = any(e.kind == "aeration" and site_events.covers(e, track.latest.time) for e in self._events)
-        return "Aeration is marked as on." if aerated and rule.kind == "oxygen-low" else ""
+        if rule.kind != "oxygen-low":
+            return ""
+        notes, zone = [], self._site.timezone
+        if track.latest.excess <= 0:
+            lowest = wording.amount(track.worst, rule.variable)
+            notes.append(f"It was last low at {wording.clock(track.last_bad, zone)}, and has been down to {lowest}.")
+        elif state == "worsened" and track.alert and track.alert.state == "acknowledged":
+            notes.append(f"It was acknowledged at {wording.clock(micros(track.alert.time), zone)}.")
+        if any(e.kind == "aeration" and site_events.covers(e, track.latest.time) for e in self._events):
+            notes.append("Aeration is marked as on.")
+        if (slow := self.memory.clocks.get(track.source)) and slow.error:
+            notes.append(f"The logger's clock is {wording.duration(slow.error)} slow; these times allow for that.")
+        return " ".join(notes)

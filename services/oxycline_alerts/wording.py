@@ -33,6 +33,8 @@ def clock(stamp: int, zone: ZoneInfo | None) -> str:
 
 def duration(span: int) -> str:
     minutes = max(1, round(span / times.MINUTE))
+    if span >= 3 * times.DAY:
+        return f"{span // times.DAY} days"
     return f"{minutes} min" if minutes < 100 else f"{minutes / 60:.1f}".removesuffix(".0") + " h"
 
 

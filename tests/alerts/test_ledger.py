@@ -94,3 +94,10 @@ def test_a_backfill_that_is_cut_in_the_midst_of_last_nights_low_wakes_nobody():
     assert office.after() == []
     office.pen.send(block(office.pen.now, [8] * 19))
     assert office.after() == office.after(1) == []
+
+
+def test_the_second_contact_is_not_kept_waiting_for_a_first_that_cannot_be_reached():
+    office = Office()
+    office.pen.live([4, 4])
+    office.after(up=False)
+    assert "manager raised escalation 1" in office.after(2)

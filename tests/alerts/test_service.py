@@ -12,9 +12,13 @@ from prometheus_client import REGISTRY
 
 from oxycline import times
 from oxycline.bus import topics
+from oxycline.errors import UserError
 from oxycline.messages import alerts, observations
 from oxycline.service.host import hosting
+from oxycline_alerts import metrics
 from oxycline_alerts.service import service
+from oxycline_alerts.watch import Watch
+from oxycline_cli.commands.alerts import send_trial
 from tests.support.alerts import Mailbox, Webhook, block
 from tests.support.system import eventually, oxycline
 
@@ -139,6 +143,38 @@ async def test_when_the_log_takes_no_writes_the_heartbeat_stops_and_the_contacts
         await system.bus.query("PRAGMA query_only = OFF")
         await eventually(partial(hook.has, kind="system-down", state="cleared"))
         await eventually(partial(monitor.has, beats + 1))
+
+
+async def test_the_contacts_are_told_when_readings_go_unjudged(system, receivers, monkeypatch):
+    hook = await receivers().start()
+    monkeypatch.setattr(Watch, "tick", lambda *_: 1 / 0)
+    settings, skew = {"heartbeat_s": 0.1, "contacts": {"watch": {"webhook": hook.url}}}, 0
+    system.configure(alerts=settings).clock = lambda: times.now() + skew
+    await send(system, [4, 4])
+    async with running(system, alerts=settings):
+        await eventually(hook.has)
+        skew = 6 * times.MINUTE
+        await eventually(partial(hook.has, kind="system-down", state="raised"))
+        monkeypatch.undo()
+        await eventually(partial(hook.has, kind="system-down", state="cleared"))
+
+
+async def test_a_site_that_no_contact_covers_fails_the_trial_and_counts_as_undelivered(system, receivers):
+    hook = await receivers().start()
+    settings = {
+        "sites": {"pen": {}, "old": {}},
+        "alerts": {"contacts": {"watch": {"webhook": hook.url, "sites": ["old"]}}},
+    }
+
+    async def undelivered():
+        return REGISTRY.get_sample_value("oxycline_alert_undelivered_seconds") > 0
+
+    async with running(system, **settings):
+        metrics.UNDELIVERED.set(0)
+        await send(system, [4, 4])
+        await eventually(undelivered)
+    with pytest.raises(UserError, match="low oxygen at pen"):
+        await asyncio.to_thread(send_trial, system.config)
 
 
 async def test_events_over_http(system):

@@ -47,6 +47,11 @@ def record(url: str, token: str | None, site: str, **fields: object) -> None:
         by = ""
     event = _ask("POST", url, token, site, body=fields | {"by": by})
     say(f"Recorded {event['kind']} at {site}" + (f", until {event['end']}." if event["end"] else "."))
+    narrowed = any(event[name] is not None for name in ("source", "depth_m", "variable", "alert_id", "alert_kind"))
+    if event["kind"] in ("out-of-water", "exclude", "silence") and not narrowed:
+        say(
+            f"It covers every sensor there: a crash in that time wakes nobody. To end it: oxycline events end {site} ID"
+        )
     print(event["id"])
 
 

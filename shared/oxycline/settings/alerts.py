@@ -37,6 +37,10 @@ class Limits(Section):
     oxygen_hysteresis_mg_l: float = Field(0.5, ge=0, le=5)
     silent_minutes: Positive = 30
     """The shortest silence that counts. A source that reports rarely is given longer."""
+    stuck_hours: Positive = Field(2, le=1e4)
+    """An oxygen probe that gives exactly one value for this long counts as silent. A coarse one is given longer."""
+    acknowledged_hours: Positive = Field(6, le=168)
+    """An acknowledged alarm sounds again if oxygen is still low after this long."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -98,5 +102,5 @@ class Alerts(Section):
     heartbeat_s: Positive = 60
     late_hours: Positive = Field(24, ge=1, le=168)
     """A reading that is older than this when it arrives is history, and raises nothing."""
-    modelled_sources: tuple[Name, ...] = ("cmems", "era5", "weather")
+    modelled_sources: tuple[Name, ...] = ("cmems",)
     """Sources whose names start so are not measurements, and are not watched."""

@@ -44,6 +44,13 @@ class Settings(Section):
             raise ValueError("http.host is not loopback, so set http.writer_token or a token for each site")
         return self
 
+    @model_validator(mode="after")
+    def _contacts_name_real_sites(self) -> Self:
+        for name, contact in self.alerts.contacts.items():
+            if unknown := [site for site in contact.sites if site not in self.sites]:
+                raise ValueError(f"alerts.contacts.{name}.sites names {unknown[0]!r}, which is not under `sites`")
+        return self
+
     @property
     def has_tokens(self) -> bool:
         return bool(self.http.writer_token or self.http.reader_token or any(s.token for s in self.sites.values()))
