@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from oxycline.settings.load import load
 from tests.support import records
 from tests.support.system import oxycline
@@ -22,15 +24,14 @@ def test_a_clock_time_with_no_zone_is_refused(tmp_path):
     assert "--timezone" in oxycline("read", path, check=False).stderr
 
 
-def test_reading_a_small_file_imports_nothing_heavy(tmp_path):
+@pytest.mark.parametrize(("argument", "also"), [("--help", {"numpy"}), ("read", {"pandas", "pyarrow"})])
+def test_help_and_reading_a_small_file_import_nothing_heavy(tmp_path, argument, also):
     path = records.write_csv(records.water(days=1), tmp_path / "small.csv")
-    command = [sys.executable, "-X", "importtime", "-m", "oxycline_cli", "read", path]
-    imported = {
-        line.split("|")[-1].strip()
-        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    }
-    assert "numpy" in imported
-    assert not imported & {"torch", "faust", "xarray", "onnxruntime"}
+    command = [sys.executable, "-X", "importtime", "-m", "oxycline_cli", argument, path]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.split("|")[-1].strip() for line in lines}
+    assert "typer" in imported
+    assert not imported & {"torch", "faust", "xarray", "onnxruntime", *also}
 
 
 def test_init_writes_valid_settings_and_never_overwrites(tmp_path):

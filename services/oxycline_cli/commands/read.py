@@ -1,10 +1,17 @@
 """`read` and `send`."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from oxycline_cli.inputs import Files, say, takes_files
+
+if TYPE_CHECKING:
+    from oxycline.arrays import Arrays
+    from oxycline.readings import Readings
+
+_PIECE = 50_000
 
 app = Typer()
 
@@ -13,27 +20,33 @@ app = Typer()
 @takes_files
 def read(files: Files) -> None:
     """Print the readings in files, in our units and with quality flags."""
+    from oxycline.readings import merge
+    from oxycline_cli.output import print_csv
+
+    print_csv(table for block in merge(files.read()) for table in _checked(block))
+
+
+def _checked(block: "Readings") -> Iterator["Arrays"]:
+    """A piece at a time, as the feature service would, so that a long record needs little more memory than its rows."""
     import numpy as np
 
     from oxycline import quality, times, variables
-    from oxycline.readings import merge
     from oxycline.settings.sites import Site
-    from oxycline_cli.output import print_csv
 
-    def table(site: str, rows: np.ndarray) -> dict[str, np.ndarray]:
-        _, rows = quality.check({}, rows, Site(), times.now())
+    memory: Arrays = {}
+    time = block.rows["time"]
+    for piece in filter(len, np.split(block.rows, time.searchsorted(time[_PIECE::_PIECE]))):
+        memory, rows = quality.check(memory, piece, Site(), times.now())
         rows = rows.take(np.argsort(rows["time"], kind="stable"))
-        return {
+        yield {
             "time": rows["time"],
-            "site": np.full(len(rows), site, object),
+            "site": np.array([block.site], object).repeat(len(rows)),
             "depth_m": rows["depth"],
             "variable": variables.NAMES[rows["variable"]],
             "value": rows["value"],
             "unit": variables.UNITS[rows["variable"]],
             "flag": rows["flag"],
         }
-
-    print_csv(table(block.site, block.rows) for block in merge(files.read()))
 
 
 @app.command()
