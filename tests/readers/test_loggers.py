@@ -1,7 +1,6 @@
-"""Each maker's layout, with made-up numbers."""
-
 import gzip
 from datetime import date, datetime, time
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import pytest
@@ -9,23 +8,8 @@ import pytest
 from oxycline.errors import UserError
 from oxycline.readers.base import Hints
 from oxycline.readers.files import read_file
-from tests.support.reading import read, rows, stamps, values
-
-KOR = """sep=,
-KorEXO MEASUREMENT DATA FILE EXPORT,,,,,,
-,,,,,,
-FILE CREATED:,3/9/2025 10:00:00 AM,,,,,
-,,,MEAN VALUE:,90.1,9.1,50.1
-,,,STANDARD DEVIATION:,1.2,0.1,0.3
-,,,SENSOR SERIAL NUMBER:,19A1,19A1,19B2
-Date (MM/DD/YYYY),Time (HH:mm:ss),Time (Fract. Sec),Site Name,ODO % sat,ODO mg/L,Temp °F
-3/4/2025,11:45:00 PM,0.25,North pen,90,9,50
-,,,,,,
-,,,MEAN VALUE:,41,8,80
-,,,SENSOR SERIAL NUMBER:,19B2,19A1,19A1
-Date (MM/DD/YYYY),Time (HH:mm:ss),Time (Fract. Sec),Site Name,Temp °F,ODO mg/L,ODO % sat
-3/5/2025,12:00:00 AM,0,North pen,41,8,80
-"""
+from tests.support.layouts import KOR, LAYOUTS
+from tests.support.reading import read, rows, stamps, values, zipped
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-8-sig", "utf-8", "cp1252"])
@@ -41,64 +25,39 @@ def test_a_loggers_label_gives_way_to_the_users_but_a_site_column_does_not():
     assert read("date,site,ph\n2025-01-01,creek,7", site="pen").blocks[0].site == "creek"
 
 
-LAYOUTS = {
-    "toa5": (
-        '"TOA5","st","CR1000"\n"TIMESTAMP","RECORD","DO_Avg","Temp_Max","pH","BP"\n"TS","RN","ppm","C","pH","mmHg"\n'
-        '"","","Avg","Max","Smp","Smp"\n"2025-06-01 12:00:00",1,7.5,30,"NAN",750',
-        {"oxygen": [7.5], "air_pressure": [999.918]},
-    ),
-    "hobo": (
-        '"Plot Title: 1"\n"#","Date Time, GMT+02:00","DO conc, mg/L (LGR S/N: 1, SEN S/N: 1)","Temp, °F (LGR S/N: 1)",'
-        '"Stopped (LGR S/N: 1)"\n1,06/01/25 02:00:00 PM,-888.88,59',
-        {"temperature": [15]},
-    ),
-    "minidot": (
-        "7450-1\nOS REV: 1\nTime (sec),  BV (Volts),  T (deg C),  DO (mg/l),  Q ()\n"
-        "1748779200,+3.4, +7.477,+10.468,+0.9",
-        {"temperature": [7.477], "oxygen": [10.468]},
-    ),
-    "minidot, joined": (
-        "MiniDOT Logger Concatenated Data File\nUnix Timestamp, UTC_Date_&_Time, Central Standard Time, Temperature, "
-        "Dissolved Oxygen, Dissolved Oxygen Saturation\n(Second), (none), (none), (deg C), (mg/l), (%)\n"
-        "1748779200, 2025-06-01 12:00:00, 2025-06-01 07:00:00, 7.4, 10.4, 88",
-        {"temperature": [7.4], "oxygen": [10.4], "oxygen_saturation": [88]},
-    ),
-    "aqua troll": (
-        "Date and Time;Note\n13.05.2025 10:00:00;Start\n\nTime Zone: UTC+01:00\n"
-        "Date and Time;Seconds ;Actual Conductivity (µS) ;Temperature (C) ;\n2025-06-01 13:00:00; 0.000; 809; 15.0;",
-        {"temperature": [15], "conductivity": [1000]},
-    ),
-    "ndbc": (
-        "#YY  MM DD hh mm WDIR WSPD GST   PRES  ATMP  WTMP\n#yr  mo dy hr mn degT m/s  m/s    hPa  degC  degC\n"
-        "2025 06 01 12 00 270  3.0 99.0  999.0 999.0    MM",
-        {"wind_speed": [3], "air_pressure": [999], "wind_u": [3], "wind_v": [0]},
-    ),
-    "erddap": (
-        "time,z,sea_water_temperature,sea_water_practical_salinity,moles\nUTC,m,K,1e-3,1\n"
-        "2025-06-01T12:00:00Z,-2,283.15,31,NaN",
-        {"temperature": [10], "salinity": [31]},
-    ),
-    "usgs": (
-        "# Discharge, by date\nagency_cd\tsite_no\tdatetime\ttz_cd\t1_00060\t1_00060_cd\t2_00010_00001\t3_00300\n"
-        "5s\t15s\t20d\t6s\t14n\t10s\t14n\t14n\nUSGS\t01\t2025-06-01 06:00\tCST\t100\tP\t30\tEqp",
-        {"discharge": [2.832]},
-    ),
-    "cnv": (
-        "* Sea-Bird\n# name 0 = timeS: Time, Elapsed [seconds]\n# name 1 = t090C: Temperature [ITS-90, deg C]\n"
-        "# name 2 = oxsolMg/L: Oxygen Saturation, Garcia & Gordon [mg/l]\n"
-        "# name 3 = sbeox0ML/L: Oxygen, SBE 43 [ml/l]\n"
-        "# start_time = Jun 01 2025 11:59:00 [NMEA time, header]\n# bad_flag = -9.990e-29\n*END*\n"
-        "     60.000 -9.990e-29     9.0000     7.0000",
-        {"oxygen": [10.003]},
-    ),
-}
-
-
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_layouts(name):
+def test_layouts(tmp_path, name):
     text, expected = LAYOUTS[name]
-    parsed = read(text, "UTC" if name == "toa5" else "Asia/Tokyo", date_order="mdy" if name == "hobo" else None)
+    (path := tmp_path / "log").write_text(text)
+    parsed = read_file(path, Hints(timezone=ZoneInfo("Asia/Tokyo"), date_order="mdy" if name == "hobo" else None))
     assert (values(parsed), stamps(parsed), parsed.problems) == (expected, ["2025-06-01T12:00:00Z"], [])
+
+
+def test_a_scan_that_sea_bird_rejected_fails_and_its_own_clock_wins():
+    text = LAYOUTS["cnv"][0].replace("# start", "# name 4 = timeK: Time\n# name 5 = flag: flag\n# start")
+    parsed = read(text + " 86400 -9.990e-29")
+    assert (rows(parsed)["flag"].tolist(), stamps(parsed)) == ([4], ["2000-01-02T00:00:00Z"])
+
+
+@pytest.mark.parametrize("zone", ["GMT Daylight Time", "(UTC-05:00) Eastern Time (US & Canada)", "AST/ADT"])
+def test_a_zone_that_leaves_summer_time_open_is_asked_for(zone):
+    with pytest.raises(UserError, match="--timezone"):
+        read(f"Time Zone: {zone}\ntime,ph\n2025-06-01 12:00,7")
+
+
+def test_places_told_apart_by_an_unknown_column_are_not_mixed():
+    text = "date,Unit no,oxygen\n" + "".join(f"2025-01-0{day},{pen},{pen}\n" for day in (1, 2) for pen in (3, 8))
+    with pytest.raises(UserError, match="--column 'Unit no=site'"):
+        read(text)
+    for parsed in (read(text, columns=(("Unit no", "site"),)), read(text.replace("Unit no", "Pen"))):
+        assert {block.site: set(block.rows["value"]) for block in parsed.blocks} == {"3": {3}, "8": {8}}
+
+
+def test_a_zip_of_tables_with_a_readme(tmp_path):
+    months = {f"{month}.csv": f"date,ph\n2025-0{month}-01,{month}" for month in (7, 8)}
+    (path := tmp_path / "order.zip").write_bytes(zipped(months | {"readme.txt": "Thank you", "__MACOSX/._7": "x"}))
+    parsed = read_file(path, Hints())
+    assert (values(parsed), parsed.notes) == ({"ph": [7, 8]}, ["'readme.txt' holds no table of readings"])
 
 
 def test_nerrs_units_and_flags():

@@ -1,5 +1,7 @@
 """Read text as a file, and look at the result."""
 
+import io
+import zipfile
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +15,13 @@ from oxycline.readings import ROW
 
 def read(text, zone=None, encoding="utf-8", **hints):
     return read_csv(text.encode(encoding), Hints(timezone=zone and ZoneInfo(zone), **hints))
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, method)
+    return packed.getvalue()
 
 
 def rows(parsed, variable=None):

@@ -8,6 +8,8 @@ from oxycline.errors import UserError
 from oxycline.readings import Readings
 
 DEFAULT_SITE = "site"
+MAX_PROBLEMS = 100_000
+"""A table with more is refused: listing them would take far more memory than the file."""
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]

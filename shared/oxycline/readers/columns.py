@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from oxycline.readers.base import Parsed, Problem
+from oxycline.errors import UserError
+from oxycline.readers.base import MAX_PROBLEMS, Parsed, Problem
 
 T = TypeVar("T")
 
@@ -53,6 +54,11 @@ class Table:
         return results
 
     def report(self, rows: np.ndarray, reasons: Sequence[str]) -> None:
+        if len(self.parsed.problems) + len(rows) > MAX_PROBLEMS:
+            raise UserError(
+                f"more than {MAX_PROBLEMS:,} cells cannot be read, as on line {self.lines[rows[0]]}: {reasons[0]}; "
+                "to drop a column, pass --column HEADER=ignore"
+            )
         self.parsed.problems += map(Problem, self.lines[rows].tolist(), reasons)
 
     def first_line(self, column: Column, cell: str) -> int:

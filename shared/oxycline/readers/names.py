@@ -45,7 +45,7 @@ VARIABLES = {
     "chlorophyll": "chl chla chlorophylla chlfluor clcon cphl massconcentrationofchlorophyllinseawater "
     "| chlorophyllafluorescence chlorophyllfluorescence",
     "ph": "seawaterphreportedontotalscale phwert |",
-    "turbidity": "turb turbsc trubung turbidez turbidite turbiditet |",
+    "turbidity": "turb turbid turbsc trubung turbidez turbidite turbiditet |",
     "conductivity": "| ec spcond spc sc specificconductance specificconductivity speccond electricalconductivity",
     "tds": "| totaldissolvedsolids",
     "sodium": "| na",

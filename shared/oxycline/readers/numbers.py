@@ -15,6 +15,8 @@ from oxycline.readers.lexicon import Quantity
 _MISSING = {"", "-", "--", "---", ".", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", "missing", "mm"}
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}", "\\n", "ice", "eqp", "ssn", "dis", "mnt", "***"}  # the last are USGS's
 _FILL_VALUES = frozenset({-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -888.88, -7999, -6999})
+_HUGE = 1e30
+"""As good as infinite, and a change of unit could make it so."""
 _PLAIN = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "≤": "<", "≥": ">", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
@@ -54,8 +56,9 @@ class Numbers:
         if mark == "point" and "_" not in self._texts[place]:
             try:
                 plain = [float(cell or "nan") for cell in column.cells]
-                if math.inf not in plain and -math.inf not in plain and _FILL_VALUES.isdisjoint(plain):
-                    return np.array(plain)[column.index], None
+                value = np.array(plain)
+                if not (np.abs(value) > _HUGE).any() and _FILL_VALUES.isdisjoint(plain):
+                    return value[column.index], None
             except ValueError:
                 pass
         pairs = self._table.parse(column, lambda cell: self._number(cell, mark, column, title, kind), (math.nan, False))
@@ -111,6 +114,6 @@ class Numbers:
             value = float(sign + digits.replace(grouping, "").replace(",", ".") + exponent)
         except ValueError:
             raise fault from None
-        if math.isinf(value):
+        if abs(value) > _HUGE:
             raise fault
         return math.nan if value in _FILL_VALUES else value / 2 if bound == "<" else value, bool(bound)

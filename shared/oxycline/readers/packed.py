@@ -2,13 +2,13 @@
 
 import gzip
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
 from oxycline.errors import UserError
 
@@ -42,13 +42,17 @@ def unpacked(path: Path) -> Iterator[dict[str, Path]]:
 
 
 def _gunzip(path: Path, folder: Path) -> dict[str, Path]:
-    with gzip.open(path) as source:
-        return {path.name: _copy(source, folder / "0", path)}
+    """It does not state its size, so it is judged as it goes."""
+    with path.open("rb") as file, gzip.open(file) as source, (folder / "0").open("wb") as target:
+        while piece := source.read(2**20):
+            _allow(target.tell() + len(piece), file.tell())
+            target.write(piece)
+    return {path.name: folder / "0"}
 
 
 def _unzip(path: Path, folder: Path) -> dict[str, Path]:
     with zipfile.ZipFile(path) as archive:
-        _allow(sum(member.file_size for member in archive.infolist()), path)
+        _allow(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
         if _WORKBOOK_PARTS & set(archive.namelist()):
             return {}
         members = [each for each in archive.infolist() if each.file_size and "__MACOSX/" not in each.filename]
@@ -56,23 +60,15 @@ def _unzip(path: Path, folder: Path) -> dict[str, Path]:
             raise UserError(f"a ZIP must hold from 1 to {MAX_MEMBERS:,} files")
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
             raise UserError("packed by an unusual method; unpack it first")  # which zipfile does not do in pieces
-        parts = {}
-        for number, member in enumerate(members):
-            with archive.open(member) as source:
-                parts[member.filename] = _copy(source, folder / str(number), path)
+        parts = {member.filename: folder / str(number) for number, member in enumerate(members)}
+        for name, part in parts.items():
+            with archive.open(name) as source, part.open("wb") as target:
+                shutil.copyfileobj(source, target)  # zipfile stops at the stated size
         return parts
 
 
-def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, archive: Path) -> Path:
-    with target.open("wb") as file:
-        while piece := source.read(2**20):
-            _allow(file.tell() + len(piece), archive)
-            file.write(piece)
-    return target
-
-
-def _allow(size: int, archive: Path) -> None:
+def _allow(size: int, packed: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise UserError(f"larger than {MAX_UNPACKED_BYTES >> 30} GiB when unpacked; split it")
-    if size > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * archive.stat().st_size):
+    if size > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed):
         raise UserError(f"it expands more than {MAX_EXPANSION} times; if it is genuine, unpack it or save it as CSV")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from oxycline.errors import UserError
 from oxycline.readers import lexicon, units, zones
-from oxycline.readers.base import Hints, NoTable, Parsed
+from oxycline.readers.base import MAX_PROBLEMS, Hints, NoTable, Parsed
 from oxycline.readers.header import recognised
 from oxycline.readers.table import read_table
 
 MAX_PREAMBLE = 2000
+_SHORTEST_ROW = 8
 
 Row = tuple[int, Sequence[str]]
 """A line number, and the cells."""
@@ -61,13 +62,16 @@ def sections(rows: Iterable[Row], hints: Hints) -> Iterator[Section]:
     preamble: list[str] = []
     current: Section | None = None
     first: Sequence[str] = ()
-    fresh = False
+    fresh, odd = False, 0
     for line, row in rows:
-        if current and not fresh and current.is_data(row) and len(row) == len(current.header):
+        if not (size := len("".join(row).strip())):
+            continue
+        dated = current is not None and current.is_data(row)
+        if (odd := odd + (size < _SHORTEST_ROW or not dated)) > MAX_PROBLEMS:
+            raise UserError(f"more than {MAX_PROBLEMS:,} lines hold no time and reading, such as line {line}")
+        if current and dated and not fresh and len(row) == len(current.header):
             current.rows.append(row)
             current.lines.append(line)
-        elif not "".join(row).strip():
-            continue
         elif _is_header(row, current if fresh else None, hints):
             if current:
                 preamble = current.preamble[-MAX_PREAMBLE:] + current.take_trailer()

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
 import aiomqtt
+import numpy as np
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -83,9 +84,9 @@ async def mosquitto(tmp_path):
 
 
 @asynccontextmanager
-async def listening(system, mosquitto, **changes):
+async def listening(system, mosquitto, depth=4, **changes):
     broker = {"host": "127.0.0.1", "port": mosquitto.port, "username": "farm", "password": PASSWORD} | changes
-    site = {"sources": {"mqtt": {"topic": "farm/pen/#", "depth": 4}}}
+    site = {"sources": {"mqtt": {"topic": "farm/pen/#", "depth": depth}}}
     runtime = system.configure(sites={"pen": site}, providers={"mqtt": broker})
     [feed] = buoy.plan(runtime.settings)
     task = asyncio.create_task(feed.run(Shared(runtime)))
@@ -117,6 +118,13 @@ async def test_json_and_csv_arrive_and_rubbish_becomes_a_dead_letter(system, mos
         letters = await system.read(topics.DEAD_LETTERS, lambda seen: len(seen) == 2)
     assert [DeadLetter.decode(letter.value).value for letter in letters] == [b'{"oxygen_mg_l": 5}', b"\xff\x00"]
     assert set((await stored(system))["level"]) == {4}
+
+
+async def test_a_sonde_whose_depth_follows_the_tide_stays_one_level(system, mosquitto):
+    async with listening(system, mosquitto, depth=None):
+        await mosquitto.send(*(json.dumps(json.loads(reading(n)) | {"depth_m": 4.97 + n / 100}) for n in range(5)))
+        await arrived(system, range(5))
+    assert np.isnan((await stored(system))["level"]).all()
 
 
 async def test_nothing_is_lost_while_we_or_the_broker_are_away(system, mosquitto):

@@ -1,15 +1,19 @@
+import asyncio
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 import httpx
 import pytest
+from pydantic import ValidationError
 
 from oxycline.bus.base import Outgoing
 from oxycline.errors import Unavailable
 from oxycline.readers.base import Parsed
 from oxycline.service.host import hosting
+from oxycline.settings.sources import Sensor
 from oxycline_cli.services import factories
-from oxycline_ingest import cursors, place
+from oxycline_ingest import cursors, feeds, place
 from oxycline_ingest.polling import Polled, Step
 from tests.support import records
 from tests.support.sources import Driver, stored
@@ -108,3 +112,20 @@ def test_no_source_is_on_until_a_site_names_it(system, name):
 
     settings = system.configure(sites={"pen": {"latitude": 60, "longitude": 5}}).settings
     assert not list(resolve_name(f"oxycline_ingest.{name}:plan")(settings))
+
+
+def test_a_column_meaning_that_we_do_not_know_is_refused_at_start():
+    with pytest.raises(ValidationError, match="oxygen furlongs"):
+        Sensor(columns={"Ch1": "oxygen furlongs"})
+
+
+async def test_a_feed_that_drops_a_cancellation_is_still_stopped():
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        await asyncio.Event().wait()
+
+    task = asyncio.create_task(stubborn())
+    await asyncio.sleep(0)
+    await feeds._stop({task})
+    assert task.cancelled()
