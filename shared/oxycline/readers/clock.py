@@ -167,7 +167,7 @@ def _spelt(
                 raise UserError(f"{cell!r} has no known time zone: pass --timezone, or set the site's timezone")
     if not good.all():
         rows = np.flatnonzero(~good[column.index])
-        table.report(rows, [f"{column.cells[at][:40]!r} is not a date and time" for at in column.index[rows].tolist()])
+        table.report(rows, (f"{column.cells[at][:40]!r} is not a date and time" for at in column.index[rows]))
     return time
 
 

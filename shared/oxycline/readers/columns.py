@@ -1,6 +1,6 @@
 """A table as columns. Cells repeat a great deal, so each distinct one is kept, and parsed, once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple, TypeVar
@@ -50,13 +50,13 @@ class Table:
                 reasons[place] = str(error)
         if reasons:
             rows = np.flatnonzero(np.isin(column.index, list(reasons)))
-            self.report(rows, [reasons[place] for place in column.index[rows].tolist()])
+            self.report(rows, (reasons[place] for place in column.index[rows]))
         return results
 
-    def report(self, rows: np.ndarray, reasons: Sequence[str]) -> None:
+    def report(self, rows: np.ndarray, reasons: Iterable[str]) -> None:
         if len(self.parsed.problems) + len(rows) > MAX_PROBLEMS:
             raise UserError(
-                f"more than {MAX_PROBLEMS:,} cells cannot be read, as on line {self.lines[rows[0]]}: {reasons[0]}; "
+                f"more than {MAX_PROBLEMS:,} cells cannot be read, as on line {self.lines[rows[0]]}: {next(iter(reasons))}; "
                 "to drop a column, pass --column HEADER=ignore"
             )
         self.parsed.problems += map(Problem, self.lines[rows].tolist(), reasons)

@@ -176,7 +176,7 @@ def _depths(
         stated = numbers.read(made.roles["level"], "level_m")[0]
     for each in (depth,) if stated is None else (depth, stated):
         if (wrong := (each < -50) | (each > MAX_DEPTH_M)).any():
-            table.report(np.flatnonzero(wrong), [f"{value:g} m is not a depth" for value in each[wrong]])
+            table.report(np.flatnonzero(wrong), (f"{value:g} m is not a depth" for value in each[wrong]))
     if hints.depth is not None:
         depth[np.isnan(depth)] = hints.depth
     faulty = [line for line, _ in table.parsed.problems[known:]]
