@@ -5,6 +5,7 @@
 #   edge     the same files, started as an edge node
 #   grids    serve, with the libraries for NetCDF, GRIB and the Copernicus services
 #   trainer  grids, with torch; it can run every service
+#   engine   serve, with TensorRT
 
 # The full image, for its C compiler: faust-streaming has no wheel for arm64.
 FROM python:3.11-bookworm AS build
@@ -34,6 +35,13 @@ RUN /opt/uv/bin/uv pip install -r pyproject.toml --extra all ${TORCH_BACKEND:+"-
 COPY . .
 RUN /opt/uv/bin/uv pip install --no-deps .
 
+FROM build AS build-engine
+# An engine loads only in the version that built it, so name the one that your nodes have.
+ARG TENSORRT=tensorrt-cu13==11.4.0.106
+RUN /opt/uv/bin/uv pip install -r pyproject.toml --extra tensorrt "$TENSORRT" nvidia-cuda-runtime
+COPY . .
+RUN /opt/uv/bin/uv pip install --no-deps .
+
 FROM python:3.11-slim-bookworm AS runtime
 LABEL org.opencontainers.image.title="Oxycline" org.opencontainers.image.licenses="Apache-2.0"
 RUN useradd --uid 10001 --user-group --home-dir /tmp --no-create-home oxycline \
@@ -54,6 +62,11 @@ COPY --from=build-grids /opt/oxycline /opt/oxycline
 FROM runtime AS trainer
 COPY --from=build-trainer /opt/oxycline /opt/oxycline
 CMD ["serve", "trainer", "/etc/oxycline/oxycline.yaml"]
+
+FROM runtime AS engine
+COPY --from=build-engine /opt/oxycline /opt/oxycline
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/opt/oxycline/lib/python3.11/site-packages/nvidia/cu13/lib
+CMD ["serve", "engines", "/etc/oxycline/oxycline.yaml"]
 
 FROM runtime AS serve
 COPY --from=build-serve /opt/oxycline /opt/oxycline

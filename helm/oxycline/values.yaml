@@ -110,6 +110,17 @@ services:
     resources:
       requests: {cpu: 500m, memory: 1Gi}
       limits: {memory: 4Gi}
+  # Builds TensorRT engines for nodes that have the same GPU, and signs them.
+  engines:
+    enabled: false
+    image: engine
+    clients: true
+    egress: false
+    secrets: [signing-key]
+    persistence: {enabled: true, size: 5Gi}
+    resources:
+      requests: {cpu: 500m, memory: 2Gi}
+      limits: {memory: 8Gi, nvidia.com/gpu: 1}
   # The console and the API.
   api:
     image: grids

@@ -22,11 +22,18 @@ http:
 #   models:
 #     - {task: profile, path: models/profile, sites: [site]}
 
+# Until a contact is named here, an alarm wakes nobody. Try them with `oxycline alerts test`.
+# alerts:
+#   contacts:
+#     night-shift: {notify: ["mailtos://user:password@example.com"]}
+#     manager: {webhook: "https://example.com/hook", escalation: true}
+
 sites:
   site: # its name; files that name no site go to the one called "site"
     # latitude: 60.39
     # longitude: 5.32
     # depths: [1, 5, 10] # nominal, in m; a measured depth is assigned to the nearest
     # timezone: Europe/Oslo # for clock times that state no zone
+    # limits: {oxygen_below_mg_l: 5, temperature_above_c: 18}
     # token: ... # for this site alone
     tasks: [profile]

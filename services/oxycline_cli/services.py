@@ -10,6 +10,7 @@ import oxycline_features
 import oxycline_inference
 import oxycline_ingest
 import oxycline_trainer
+from oxycline import engines
 from oxycline.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ _PACKAGES = (
     oxycline_alerts,
     oxycline_archive,
     oxycline_trainer,
+    engines,
     oxycline_api,
 )
 SERVICES = {name: f"{package.__name__}.{target}" for package in _PACKAGES for name, target in package.SERVICES.items()}

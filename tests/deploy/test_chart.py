@@ -43,7 +43,9 @@ def settings_of(release, name, folder, others=None):
 
 def test_the_chart_is_clean_and_has_every_service_at_this_version(default):
     run("helm", "lint", "--strict", CHART)
-    assert set(default.pods) == {*SERVICES, "kafka"}
+    assert set(default.pods) == {*SERVICES, "kafka"} - {"engines"}
+    builder = container(Release.of(services={"engines": {"enabled": True}}), "engines")
+    assert builder["resources"]["limits"]["nvidia.com/gpu"] == 1
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert container(default, "features")["image"] == f"oxycline-serve:{version}"
 

@@ -147,7 +147,7 @@ def replay(
         forecast = model and predictor.task.name == "oxygen-forecast"
         for kind in ("oxygen-low", "oxygen-low-forecast") if forecast else ("oxygen-low",):
             score = past.score([step for step in found if step.kind == kind], rows, below, ahead=kind != "oxygen-low")
-            say(f"{name}, {kind} against {below:g} mg/L: {score if score.watched else 'no oxygen in mg/L to score'}")
+            say(f"{name}, {kind} against {below:g} mg/L: {score if score.watched else 'no series in mg/L to score'}")
         steps += [step for step in found if details or step.state != "worsened"]
     extra = ("depth_m", "value", "text") if details else ()
     _print(sorted(steps, key=lambda step: step.time), "time", "site", "kind", "state", *extra)

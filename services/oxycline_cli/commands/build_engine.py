@@ -1,7 +1,7 @@
 """`build-engine`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option, Typer
 
@@ -9,13 +9,7 @@ from oxycline.errors import UserError
 from oxycline_cli.commands.train import BundleFolder
 from oxycline_cli.inputs import Files, say
 
-if TYPE_CHECKING:
-    from oxycline.arrays import Arrays
-    from oxycline.models.bundle import Bundle
-
 app = Typer()
-
-SAMPLES = 512
 
 
 @app.command("build-engine")
@@ -36,7 +30,7 @@ def build_engine(
     import sys
     from typing import get_args
 
-    from oxycline.engines import target
+    from oxycline.engines import checks, target
     from oxycline.engines.cache import Cache, require
     from oxycline.engines.trial import Order
     from oxycline.models.bundle import Bundle
@@ -53,7 +47,7 @@ def build_engine(
         found = target.find()
     except UserError as why:
         raise UserError(f"no engine was built, because {why}. The model runs on ONNX Runtime without one") from None
-    samples = _samples(model, Files(sample, timezone=timezone)) if sample else None
+    samples = checks.sample(model, Files(sample, timezone=timezone).read()) if sample else None
     writer, failures = csv.writer(sys.stdout, lineterminator="\n"), []
     writer.writerow(["precision", "bytes", "latency_ms", "cpu_latency_ms", "error", "path"])
     for each in (each for each in get_args(Precision) if each in asked):
@@ -67,19 +61,3 @@ def build_engine(
             failures.append(f"{each} will not be used: {error}")
     if failures:
         raise UserError("; ".join(failures))
-
-
-def _samples(bundle: "Bundle", files: Files) -> "Arrays":
-    """Cases spread evenly over the record."""
-    import numpy as np
-
-    from oxycline import features, tasks
-
-    task = tasks.get(bundle.manifest.task)
-    record = features.of_record(task, files.read())
-    inputs = [task.cases(piece, bundle.manifest.config, site).inputs for site in record for piece in record[site]]
-    sizes = [len(next(iter(each.values()))) for each in inputs]
-    if not sum(sizes):
-        raise UserError(f"--sample yields no case: {task.name} needs {task.needs}")
-    step = -(-sum(sizes) // SAMPLES)
-    return {name: np.concatenate([each[name] for each in inputs])[::step] for name in inputs[0]}

@@ -5,14 +5,18 @@ from collections.abc import Callable
 import numpy as np
 import safetensors.numpy
 
+from oxycline import features, tasks
 from oxycline.arrays import Arrays, part
+from oxycline.errors import UserError
 from oxycline.models.bundle import CHECKS, Bundle
 from oxycline.models.session import Session
+from oxycline.readings import Readings
 
 Run = Callable[[Arrays], Arrays]
 
 MAX_BATCH = 64
 """The most cases that an engine takes at once. TensorRT reserves memory for all of them."""
+_SAMPLES = 512
 _IN_MODEL_UNITS = ("value", "scale", "spread")
 
 
@@ -20,6 +24,16 @@ def vectors(bundle: Bundle, session: Session) -> Arrays:
     """Without the inputs that the graph never reads, which an engine would refuse."""
     inputs = part("input", safetensors.numpy.load(bundle.files[CHECKS]))
     return {name: inputs[name] for name in session.inputs}
+
+
+def sample(bundle: Bundle, blocks: list[Readings]) -> Arrays:
+    """Cases spread evenly over a record."""
+    task = tasks.get(bundle.manifest.task)
+    record = features.of_record(task, blocks)
+    inputs = [task.cases(piece, bundle.manifest.config, site).inputs for site in record for piece in record[site]]
+    if not (total := sum(map(count, inputs))):
+        raise UserError(f"the sample yields no case: {task.name} needs {task.needs}")
+    return {name: np.concatenate([each[name] for each in inputs])[:: -(-total // _SAMPLES)] for name in inputs[0]}
 
 
 def rows(arrays: Arrays, which: slice | np.ndarray) -> Arrays:
