@@ -13,14 +13,17 @@ from torch import Tensor, nn
 
 from oxycline.readings import SIDE
 from oxycline.tasks.optode import stern_volmer
-from oxycline.tasks.optode.stern_volmer import Conditions, Law, quench
+from oxycline.tasks.optode.stern_volmer import AGE_DAYS, Conditions, Law, quench
 from oxycline.training.recipe import Batch
 
 PIXELS = SIDE * SIDE
-AGE_DAYS = 10.0
 SIGNALS = ((1.0, 0.0, -1.0), (1.0, -1.0, 0.0), (1.0, 0.0, 0.0))
 """Red over blue, red over green, or red alone. A ratio cancels the LED's drift, if the camera sees any of its light."""
 FIT_FRAMES = 700
+LIT_ABOVE = 6
+DAY = 1 / AGE_DAYS
+MIN_DRIFT = 0.01
+"""0.01 mg/L a day, which is assumed even of a record too short to show any."""
 
 
 def blurring(sigma: float) -> Tensor:
@@ -51,6 +54,7 @@ class View(NamedTuple):
 class Film(nn.Module):
     """It starts from a least-squares fit; training then learns the departures from that."""
 
+    colours: Tensor
     mix: Tensor
     area: Tensor
     usual: Tensor
@@ -60,12 +64,14 @@ class Film(nn.Module):
     fitted_pixels: Tensor
     fitted_law: Tensor
     span: Tensor
+    drift: Tensor
     fine: Tensor
     broad: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         buffers = {
+            "colours": torch.arange(3),  # red stands in for one that the camera does not see
             "mix": torch.tensor(SIGNALS[0]),
             "area": torch.ones(PIXELS),  # how surely each pixel is film
             "usual": torch.zeros(3, PIXELS),  # log brightness
@@ -75,6 +81,7 @@ class Film(nn.Module):
             "fitted_pixels": torch.zeros(4, PIXELS),  # log I0 and its drift, sensitivity and its drift
             "fitted_law": torch.tensor(Law()),  # of the pooled signal
             "span": torch.zeros(2),  # the ages at which the calibration begins and ends
+            "drift": torch.zeros(()),  # of the reading, with age
             "fine": blurring(0.7),
             "broad": blurring(1.5),
         }
@@ -92,12 +99,18 @@ class Film(nn.Module):
         return Law(*(self.fitted_law + self.law_change).unbind())
 
     def logs(self, frame: Tensor) -> Tensor:
-        return (blur(frame.permute(0, 3, 1, 2).reshape(-1, 3, PIXELS), self.fine) + 0.5).log()
+        return (blur(frame.permute(0, 3, 1, 2)[:, self.colours].flatten(2), self.fine) + 0.5).log()
 
     def conditions(self, temperature: Tensor, trend: Tensor, age: Tensor | None) -> Conditions:
-        """With no age, the calibration's end: a frame's own date is never an input."""
+        """With no age, a little past the calibration's end: a frame's own date never moves its reading."""
         warmth = temperature[:, 0]
-        return Conditions(warmth, (trend * self.mix).sum(-1), warmth * 0 + self.span[1] if age is None else age)
+        if age is None:
+            age = warmth * 0 + self.span[1] + ((self.span[1] - self.span[0]) / 4).clamp(max=DAY)
+        return Conditions(warmth, (trend * self.mix).sum(-1), age)
+
+    def staleness(self, age: Tensor) -> Tensor:
+        """The error to expect from the film's drift since it was calibrated."""
+        return self.drift * (age - self.span[1]).clamp(min=DAY)
 
     def view(self, logs: Tensor) -> View:
         change = logs - self.usual
@@ -150,6 +163,9 @@ class Film(nn.Module):
         sample = frames.take(torch.randperm(len(frames))[:FIT_FRAMES])
         inputs, oxygen, age = sample.inputs, sample.truth[:, 0], -sample.age_days / AGE_DAYS
         recent = (age - age.max()).exp()
+        # Behind a red filter, green and blue are noise. Fouling must then be told from its shadow in the red.
+        lit = inputs["frame"].flatten(1, 2).mean(0).quantile(0.9, dim=0) >= LIT_ABOVE
+        self.colours = torch.arange(3) * lit
         logs = self.logs(inputs["frame"])
         self.usual = logs.median(0).values
         self._find_film(logs[:, 0].exp(), oxygen)
@@ -171,7 +187,11 @@ class Film(nn.Module):
         view = self.view(logs)
         clear = torch.exp(-view.doubt)
         self._fit_pixels(view.signal, self._average(oxygen, at), age, (clear + 1e-3) * recent[:, None])
-        self.fitted_law = torch.tensor(fit(self.pooled(self.local(view, at), clear)[0], at)[0])
+        signal = self.pooled(self.local(view, at), clear)[0]
+        self.fitted_law = torch.tensor(fit(signal, at)[0])
+        later = at._replace(age=age + DAY)
+        moved = self.law.oxygen(self.pooled(self.local(view, later), clear)[0], later) - self.law.oxygen(signal, at)
+        self.drift = (pool(recent, moved.abs())[0] / DAY).clamp(min=MIN_DRIFT)
 
     def _find_film(self, red: Tensor, oxygen: Tensor) -> None:
         """Pixels that dim with oxygen. Those at an edge hardly count: the least shift of the camera upsets them."""

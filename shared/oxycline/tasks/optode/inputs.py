@@ -7,9 +7,10 @@ import numpy as np
 from oxycline.arrays import Arrays
 from oxycline.errors import UserError
 from oxycline.tasks.base import Cases, Config, outcomes
-from oxycline.tasks.optode import classical
-from oxycline.tasks.optode.stern_volmer import UNIT
+from oxycline.tasks.optode import align, classical
+from oxycline.tasks.optode.stern_volmer import AGE_DAYS, UNIT
 from oxycline.tasks.optode.stream import OXYGEN, Fault, coarse
+from oxycline.times import DAY
 
 MIN_FRAMES = 50
 MIN_SPAN_MG_L = 1.0
@@ -44,15 +45,19 @@ def configure(features: Mapping[str, list[Arrays]]) -> Config:
     sample = labelled(features[sites[0]] if sites else [])
     if np.ptp(sample["oxygen"]) < MIN_SPAN_MG_L:
         raise UserError(f"the reference must span at least {MIN_SPAN_MG_L:g} mg/L to calibrate a film")
-    known, blocks = sample["temperature"][~np.isnan(sample["temperature"])], coarse(sample["pixels"])
+    marks = align.landmarks(sample["pixels"])
+    pixels = align.aligned(sample["pixels"], marks)
+    known, blocks = sample["temperature"][~np.isnan(sample["temperature"])], coarse(pixels)
     look = np.median(blocks, axis=0)
     light = _light(blocks, look)
     return {
         "temperature": float(known.mean()) if len(known) else None,
         "oxygen": [float(sample["oxygen"].min()), float(sample["oxygen"].max())],
+        "until": int(sample["time"].max()),
+        "landmarks": marks,
         "look": look.round(1).tolist(),
         "light": np.quantile(light, [0.01, 0.99], axis=0).round(3).tolist(),
-        "classical": classical.calibrate(red(sample["pixels"]), sample["oxygen"] / UNIT),
+        "classical": classical.calibrate(red(pixels), sample["oxygen"] / UNIT),
     }
 
 
@@ -78,6 +83,7 @@ def cases(features: Arrays, config: Config | None) -> Cases:
     time, pixels, fault = features["time"], features["pixels"], features["fault"]
     warmth = np.full(len(time), np.nan)
     if config:
+        pixels = align.aligned(pixels, config["landmarks"])
         fault = np.where((fault == Fault.NONE) & _unfamiliar(pixels, config), Fault.UNFAMILIAR, fault)
         if config["temperature"] is not None:
             warmth = (features["temperature"] - config["temperature"]) / DEGREES
@@ -87,6 +93,7 @@ def cases(features: Arrays, config: Config | None) -> Cases:
         "temperature": np.c_[np.nan_to_num(warmth), ~np.isnan(warmth)],
         "trend": features["trend"],
         "readable": readable[:, None],
+        "age": (time[:, None] - (config["until"] if config else 0)) / DAY / AGE_DAYS,  # for the interval alone
     }
     true, depth = readable & ~np.isnan(features["oxygen"]), features["depth"]
     return Cases(

@@ -86,7 +86,7 @@ class VitPinn(nn.Module):
         self.error_terms = nn.Parameter(torch.tensor([0.004, 0.015, 0.05]).log() / 10)
         self.register_buffer("margin", torch.ones(1))
 
-    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor) -> dict[str, Tensor]:
+    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor) -> dict[str, Tensor]:
         film = self.film
         view, at = film.view(film.logs(frame)), film.conditions(temperature, trend, None)
         read = self.read(view, at)
@@ -94,10 +94,11 @@ class VitPinn(nn.Module):
         fouled = pool(film.area, fouling)
         residual = (film.residual(view, value[:, 0], at) + film.dimming(view)).clamp(-5, 1).exp() - 1
         on_film = (film.area > 1e-3).float()
+        scale = self.margin * (read["scale"].square() + film.staleness(age).square()).sqrt()
         return {
             "value": only_if((readable > 0) & (fouled < BLIND_ABOVE), value),
             # Without a thermometer, 5 degC either way is about a tenth of the reading.
-            "scale": self.margin * read["scale"] + 0.05 * value.abs() * (1 - temperature[:, 1:]),
+            "scale": scale + 0.05 * value.abs() * (1 - temperature[:, 1:]),
             "fouled": fouled,
             "residual": square(residual.abs() * on_film),
             "fouling": square(fouling * on_film),
@@ -139,7 +140,7 @@ class PlainVit(nn.Module):
         self.register_buffer("usual", (example + 1).log().mean(0))
         self.transformer, self.head = Transformer(3, 8, width, depth), _silent(width, 2)
 
-    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor) -> dict[str, Tensor]:
+    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor) -> dict[str, Tensor]:
         maps = ((frame + 1).log() - self.usual).permute(0, 3, 1, 2).flatten(2)
         whole, _, attention = self.transformer(maps, torch.cat([temperature, 5 * trend.flatten(1)], 1))
         value, scale = self.head(whole).split(1, 1)

@@ -87,7 +87,7 @@ class PaperNetwork(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(config["std"])[:, None, None])
 
     def forward(
-        self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, truth: Tensor | None = None
+        self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor, truth: Tensor | None = None
     ) -> dict[str, Tensor]:
         """The residual is taken at the `truth` in training, and at the prediction otherwise."""
         summary, grid, attention = self.body((frame.permute(0, 3, 1, 2) - self.mean) / self.std)  # type: ignore[operator]

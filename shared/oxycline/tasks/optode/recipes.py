@@ -10,8 +10,9 @@ from oxycline.arrays import Arrays
 from oxycline.readings import SIDE
 from oxycline.tasks.base import Config
 from oxycline.tasks.optode import inputs
-from oxycline.tasks.optode.film import AGE_DAYS, pool
+from oxycline.tasks.optode.film import pool
 from oxycline.tasks.optode.network import PlainVit, VitPinn
+from oxycline.tasks.optode.stern_volmer import AGE_DAYS
 from oxycline.training.recipe import Batch, Recipe
 
 _CLEAN, _FOULED = 0.04, 0.3
@@ -42,7 +43,7 @@ class Default(FilmRecipe):
     physics: bool = True
     """False trains the bare transformer, for comparison."""
     physics_weight: float = Field(1.0, ge=0)
-    margin: float = Field(1.4, ge=1)
+    margin: float = Field(1.0, ge=1)
     """Widens the intervals once calibrated. Errors come by the day, few days are held out, and fouling grows."""
 
     def network(self, config: Config, example: Batch) -> nn.Module:

@@ -10,6 +10,8 @@ Array = Any
 
 UNIT = 10.0
 """Oxygen is counted in this many mg/L here and in the networks."""
+AGE_DAYS = 10.0
+"""And age in this many days, from the end of the training record."""
 
 
 def quench(oxygen: Array, k: Array, share: Array, second: Array) -> Array:
@@ -30,7 +32,7 @@ class Conditions(NamedTuple):
     trend: Array
     """[N, 2] How far the log signal is from its recent means."""
     age: Array
-    """[N] Of the calibration that applies, in units of 10 days up to 0."""
+    """[N] Of the calibration that applies, in units of `AGE_DAYS`."""
 
 
 class Law(NamedTuple):
