@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from pydantic import ValidationError
 
 from oxycline import quality
 from oxycline.arrays import join, pack, unpack
-from oxycline.quality import history
+from oxycline.quality import history, thresholds
 from oxycline.readings import upsert
 from oxycline.settings.sites import Site
 from oxycline.times import DAY
@@ -148,3 +150,10 @@ def test_the_spike_check_is_ioos_qcs_with_the_reading_before_last_in_place_of_th
     for earlier, last, value, flag in zip(values, values[1:], values[2:], got[2:], strict=False):
         theirs = qartod.spike_test([last, value, earlier], 1, 6, "differential")[1]
         assert flag == (theirs if abs(last - earlier) <= 1 else min(theirs, 3))
+
+
+def test_the_manual_lists_the_defaults_as_the_code_has_them():
+    page = (Path(__file__).parents[2] / "docs" / "quality.md").read_text()
+    for name, checks in thresholds.DEFAULTS.items():
+        limits = (checks.spike_suspect, checks.spike_fail, checks.rate_suspect_per_hour, checks.flat_suspect_hours)
+        assert f"| `{name}` | {' | '.join(f'{limit:,g}' if limit else 'off' for limit in limits)} |" in page

@@ -1,7 +1,9 @@
+import asyncio
 import gzip
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 
 from deploy.kafka.broker import free_port
@@ -10,6 +12,8 @@ from oxycline.bus import topics
 from oxycline.messages import observations
 from oxycline.service.host import hosting
 from oxycline_ingest import gateway
+from tests.support.copernicus import era5, zipped
+from tests.support.system import oxycline
 
 TOKEN = "a-token-for-the-pen"
 SITES = {"pen": {"token": TOKEN, "depths": [2, 10], "timezone": "Europe/Oslo"}, "other": {"token": "x" * 16}}
@@ -106,3 +110,11 @@ async def test_the_query_settles_what_a_body_leaves_open(http, system):
         assert (await http.post(PATH, content=body, headers=CSV, params=query)).status_code == 400
     await http.post(PATH, content=body, headers=CSV, params={"column": named, "date_order": "dmy"})
     assert (await stored(system))[["time", "value"]].tolist() == [(1_738_407_600_000_000, 1234)]
+
+
+async def test_send_takes_a_download_and_keeps_its_delay(http, system, tmp_path):
+    hours = pd.date_range("2024-05-02", periods=3, freq="h")
+    (path := tmp_path / "era5.zip").write_bytes(zipped(era5(hours, [60.0], [5.0], ssrd=(1_800_000, "J m**-2"))))
+    options = ["--site", "pen", "--lat", 60, "--lon", 5, "--url", http.base_url, "--token", TOKEN]
+    await asyncio.to_thread(oxycline, "send", path, *options)
+    assert (await stored(system))[["value", "delay"]].tolist() == [(500, 5 * 86_400)] * 3
