@@ -5,6 +5,7 @@ acknowledged by `commit`, since Faust's own acknowledgement loses records when p
 """
 
 import asyncio
+import shutil
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import faust
+from faust.exceptions import ConsistencyError
 from faust.types import TP, EventT
 
 from oxycline.bus.base import BATCH_BYTES, Incoming, take_batch, weight
@@ -176,6 +178,8 @@ async def subscribe(
     transport: KafkaTransport, folder: Path, group: str, topics: Sequence[str]
 ) -> AsyncIterator[FaustSubscription]:
     partitions = await transport.ensure_group(group, topics)
+    # The table on disk only copies a changelog. Beside another cluster's, its offsets would mean something else.
+    folder /= await transport.cluster_id()
     folder.mkdir(parents=True, exist_ok=True)
     app = _app(transport.kafka, transport.prefix + group, partitions, folder)
     async with lease(transport.kafka.session_timeout_s) as check:
@@ -184,3 +188,5 @@ async def subscribe(
             yield subscription
         finally:
             await subscription.close()
+            if isinstance(app.crash_reason, ConsistencyError):  # the changelog was deleted and made anew
+                shutil.rmtree(folder)

@@ -43,10 +43,12 @@ def write_csv(block, path):
 
 def latest(estimates):
     """One row for each id: the last published."""
-    tables = [pd.DataFrame({**each.columns, "site": each.site, "model": each.model}) for each in estimates]
-    if not tables:
+    if not (blocks := list(estimates)):
         return pd.DataFrame(columns=[*ID, *BAND])
-    return pd.concat(tables).drop_duplicates(ID, keep="last").sort_values(ID, ignore_index=True)
+    table = {name: np.concatenate([each.columns[name] for each in blocks]) for name in blocks[0].columns}
+    sizes = [len(each.columns["value"]) for each in blocks]
+    table |= {name: np.repeat([getattr(each, name) for each in blocks], sizes) for name in ("site", "model")}
+    return pd.DataFrame(table).drop_duplicates(ID, keep="last").sort_values(ID, ignore_index=True)
 
 
 def same(got, expected):

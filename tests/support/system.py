@@ -38,7 +38,7 @@ async def eventually(probe):
     return result
 
 
-@dataclass
+@dataclass(frozen=True)
 class Worker:
     process: subprocess.Popen
     url: str
@@ -49,6 +49,9 @@ class Worker:
         with suppress(httpx.TransportError):
             async with httpx.AsyncClient(verify=False) as client:
                 return (await client.get(self.url + path)).status_code
+
+    async def answers(self):
+        await eventually(self.status)
 
     async def ready(self):
         async def probe():
@@ -79,8 +82,8 @@ class System:
         self.bus = self.runtime.bus
         return self.runtime
 
-    def start(self, service, *, env=None, launcher=("-m", "oxycline_cli")):
-        port, log = free_port(), self.folder / f"{service}-{len(self.workers)}.log"
+    def start(self, service, *, env=None, launcher=("-m", "oxycline_cli"), port=None):
+        port, log = port or free_port(), self.folder / f"{service}-{len(self.workers)}.log"
         command = {"all": ["run"], "edge": ["edge"]}.get(service, ["serve", service])
         with log.open("w") as output:
             arguments = [sys.executable, *launcher, *command, self.config, "--port", str(port)]

@@ -9,7 +9,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.structs import RecordMetadata
 
 from oxycline.bus.base import Incoming, Outgoing
-from oxycline.bus.kafka_client import client_options, consumer, incoming, reaching, stop
+from oxycline.bus.kafka_client import admin, client_options, consumer, incoming, reaching, stop
 from oxycline.bus.kafka_group import GroupSubscription
 from oxycline.bus.kafka_topics import ensure_topics
 from oxycline.bus.lease import lease
@@ -87,6 +87,10 @@ class KafkaTransport:
         if len(set(counts.values())) > 1:
             raise UserError(f"these topics must have the same number of partitions: {counts}")
         return counts[self.prefix + changelog(group)]
+
+    async def cluster_id(self) -> str:
+        async with admin(self.kafka) as client:
+            return (await client.describe_cluster())["cluster_id"]
 
     async def ping(self) -> None:
         async with self._producing() as producer:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
-from oxycline.bus.kafka_client import client_options, reaching
+from oxycline.bus.kafka_client import admin
 from oxycline.bus.topics import MAX_MESSAGE_BYTES, retention_days
 from oxycline.errors import UserError
 from oxycline.settings.transport import Kafka, Topics
@@ -27,23 +27,18 @@ def topic_config(topic: str, settings: Topics, replication: int) -> dict[str, st
 
 
 async def ensure_topics(kafka: Kafka, settings: Topics, topics: Iterable[str]) -> None:
-    admin = AIOKafkaAdminClient(**client_options(kafka))
-    try:
-        async with reaching(kafka, 30):
-            await admin.start()
-            existing = set(await admin.list_topics())
-            missing = {settings.prefix + topic: topic for topic in topics if settings.prefix + topic not in existing}
-            if not missing:
-                return
-            if not kafka.create_topics:
-                raise UserError(f"kafka.create_topics is false and these topics are missing: {', '.join(missing)}")
-            copies = kafka.replication or min(3, len((await admin.describe_cluster())["brokers"]))
-            wanted = [
-                NewTopic(name, kafka.partitions, copies, topic_configs=topic_config(topic, settings, copies))
-                for name, topic in missing.items()
-            ]
-            for name, code, *why in (await admin.create_topics(wanted)).topic_errors:
-                if code not in (0, TopicAlreadyExistsError.errno):
-                    raise UserError(f"Kafka would not create the topic {name}: {for_code(code).__name__} {why}")
-    finally:
-        await admin.close()
+    async with admin(kafka) as client:
+        existing = set(await client.list_topics())
+        missing = {settings.prefix + topic: topic for topic in topics if settings.prefix + topic not in existing}
+        if not missing:
+            return
+        if not kafka.create_topics:
+            raise UserError(f"kafka.create_topics is false and these topics are missing: {', '.join(missing)}")
+        copies = kafka.replication or min(3, len((await client.describe_cluster())["brokers"]))
+        wanted = [
+            NewTopic(name, kafka.partitions, copies, topic_configs=topic_config(topic, settings, copies))
+            for name, topic in missing.items()
+        ]
+        for name, code, *why in (await client.create_topics(wanted)).topic_errors:
+            if code not in (0, TopicAlreadyExistsError.errno):
+                raise UserError(f"Kafka would not create the topic {name}: {for_code(code).__name__} {why}")

@@ -5,6 +5,24 @@ import sys
 
 import structlog
 
+REPEAT_S = 60
+
+
+class _Repeats(logging.Filter):
+    """While a broker is down, its clients say so hundreds of times a second, which would fill a small disk."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith(("aiokafka", "faust", "mode")):
+            return True
+        place = record.pathname, record.lineno
+        if fresh := record.created - self._said.get(place, 0) > REPEAT_S:
+            self._said[place] = record.created
+        return fresh
+
 
 def configure(level: str) -> None:
     common: list[structlog.typing.Processor] = [
@@ -19,6 +37,7 @@ def configure(level: str) -> None:
     )
     render = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
     handler = logging.StreamHandler()
+    handler.addFilter(_Repeats())
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=common))
     # Libraries narrate every rebalance and request at "info", and may log credentials at "debug".
     logging.basicConfig(
