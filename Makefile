@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: help install demo test lint kafka constraints
+.PHONY: help install demo test faults bench lint kafka constraints
 help: ## List the targets
 	@grep -hE '^[a-z]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/'
 
@@ -20,6 +20,12 @@ demo: $(READY) ## Run the whole system on simulated sites
 
 test: $(READY) ## Run the tests; those on Kafka need Java and Maven
 	$(BIN)/pytest -n 2 --dist loadfile -rs $(ARGS)
+
+faults: $(READY) ## Strike the running system with 100 faults on each transport; SEED=N picks others
+	FAULTS=$(or $(FAULTS),100) $(BIN)/pytest tests/faults $(ARGS)
+
+bench: $(READY) ## Measure against the peers, and write the ratios to build/bench.json
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(READY) ## Check style, types and imports
 	$(BIN)/ruff check .

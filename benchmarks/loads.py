@@ -1,8 +1,11 @@
 """Simulated readings to load the stream with."""
 
+from pathlib import Path
+
 import numpy as np
 
-from oxycline import times, variables
+from benchmarks.rig import ROOT
+from oxycline import features, tasks, times, variables
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
 from oxycline.messages import observations
@@ -33,3 +36,15 @@ def messages(records: list[Readings], rows: int) -> list[Outgoing]:
     """In blocks of so many rows, with the sites taking turns."""
     turns = zip(*(split(each, rows) for each in records), strict=True)
     return [Outgoing(topics.OBSERVATIONS, block.site, observations.encode(block)) for turn in turns for block in turn]
+
+
+def bundle(name: str) -> Path:
+    """The task's default ensemble, trained briefly on simulated water. Its speed does not depend on its skill."""
+    if not (folder := ROOT / "build" / "bench" / name).exists():
+        from oxycline.training.train import train
+
+        task = tasks.get(name)
+        train(task, features.of_record(task, task.simulate("site", times.now(), 0)), options={"steps": 150}).write(
+            folder
+        )
+    return folder
