@@ -15,7 +15,7 @@ from oxycline.archive.store import Archive
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming
 from oxycline.errors import BadMessage, Unavailable, UserError
-from oxycline.messages import alerts, maps, observations, predictions
+from oxycline.messages import alerts, maps, nodes, observations, predictions
 from oxycline.messages.predictions import Estimates
 from oxycline.readings import Readings
 from oxycline.service.runtime import Runtime
@@ -30,6 +30,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 MAX_UNLISTED_SITES = 1_000
+MAX_NODES = 5_000
 ARCHIVE_LAG_S = 90
 """What was published just before we began to listen is in the archive by then."""
 _SUMMARY_LIFE = 10 * MINUTE
@@ -46,6 +47,7 @@ class Live:
         self._runtime = runtime
         self.board, self.hub = Board(), Hub()
         self.alerts_known = False
+        self.nodes: dict[str, nodes.NodeReport] = {}
         self._sites: dict[str, SiteState] = {}
         self._summaries: dict[str, tuple[Settings, int, bytes]] = {}
         self._changed: set[str] = set()
@@ -55,6 +57,7 @@ class Live:
             topics.PREDICTIONS: self._take_predictions,
             topics.ALERTS: self._take_alerts,
             maps.TOPIC: self._take_maps,
+            topics.NODES: self._take_nodes,
         }
         self._pulses = {topic: runtime.health.pulse(f"api.{topic}", 600) for topic in self._takers}
         self._recalled = runtime.health.pulse("api.archive", float("inf"))
@@ -134,8 +137,13 @@ class Live:
             if newer and micros(drawn.time) <= self._runtime.clock() + HOUR:
                 state.maps = drawn
 
+    async def _take_nodes(self, batch: list[Incoming]) -> None:
+        for report, _ in _decoded(batch, nodes.decode):
+            if report.node in self.nodes or len(self.nodes) < MAX_NODES:
+                self.nodes[report.node] = report
+
     async def _follow(self, topic: str) -> None:
-        pulse, whole = self._pulses[topic], topic == topics.ALERTS
+        pulse, whole = self._pulses[topic], topic in (topics.ALERTS, topics.NODES)
         while True:
             try:
                 async with aclosing(self._runtime.bus.follow(topic, from_start=whole)) as batches:

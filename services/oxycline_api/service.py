@@ -9,7 +9,7 @@ from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline.site_events import SiteEvents
 from oxycline.spill import routes as spill
-from oxycline_api import models, nodes, past, present
+from oxycline_api import fleet, models, nodes, pages, past, present
 from oxycline_api.desk import Desk
 from oxycline_api.live import Live
 
@@ -20,6 +20,8 @@ def service(runtime: Runtime) -> Service:
     routes.include_router(present.router(desk))
     routes.include_router(past.router(desk))
     routes.include_router(models.router(desk))
+    routes.include_router(fleet.router(desk))
+    routes.include_router(pages.router())
     routes.include_router(event_routes.router(runtime, events))
     routes.include_router(nodes.routes(runtime))
     routes.include_router(spill.routes(runtime))

@@ -3,7 +3,13 @@ import re
 from tests.support.system import oxycline
 
 
-def test_the_demo_shows_forecasts_that_beat_persistence():
+def test_the_demo_runs_every_task_and_warns_of_the_crash_before_it_comes():
     shown = " ".join(oxycline("demo", "--once").stdout.split())
-    model, persistence = map(float, re.search(r"model ([\d.]+), persistence ([\d.]+)", shown).groups())
-    assert model < persistence
+    scores = re.findall(
+        r"([\w-]+) at Simulated [\w ]+: \w+ in .*?predictions: model ([\d.]+), [\w-]+ (\d+\.\d+)", shown
+    )
+    assert {task for task, _, _ in scores} == {"oxygen-forecast", "profile", "optode", "oxygen", "river"}
+    assert all(float(model) < float(baseline) for _, model, baseline in scores), scores
+    assert "ALERT Low oxygen expected at Simulated salmon pen" in shown
+    assert float(re.search(r"Oxygen is still ([\d.]+)", shown)[1]) > 5
+    assert float(re.search(r"([\d.]+) h after this alert was raised", shown)[1]) >= 5
