@@ -1,0 +1,111 @@
+// All sites at a glance, the worst first.
+
+import { alertRow } from "./alerts.js";
+import { h, icon, pill, s, swap } from "./dom.js";
+import { bandPath, linePath, scale } from "./plot.js";
+import { now, openAlerts, overdue, statusOf, store } from "./store.js";
+import { ago, amount, count, duration, number, place, STATUSES, unitOf } from "./words.js";
+
+const PAGE = 48;
+const ORDER = Object.keys(STATUSES);
+
+const beyond = (headline, value) =>
+  headline.limit != null && (headline.variable.startsWith("oxygen") ? value < headline.limit : value > headline.limit);
+
+/** The value, its age, and what it is of. */
+export function reading(headline) {
+  const { value, unit, limit } = headline;
+  // 4.96 must not read as 5.0 beside a limit of 5.
+  const digits = limit != null && number(value) === number(limit) ? 2 : undefined;
+  return h(
+    "div",
+    h("p.number", { class: beyond(headline, value) && !overdue(headline) && "past" }, number(value, digits), h("small", unitOf(unit))),
+    h("small", place(headline), headline.estimated && ", estimated", " · ", h("span.age", ago(headline.time))),
+  );
+}
+
+export function outlook(headline) {
+  const { limit, unit, ahead, value, variable } = headline;
+  const [side, end] = variable.startsWith("oxygen") ? ["below", 2] : ["above", 3];
+  const bound = limit != null && `${limit.toLocaleString("en")} ${unitOf(unit)}`;
+  if (overdue(headline)) return `Nothing new for ${duration(now() - Date.parse(headline.time))}`;
+  if (beyond(headline, value)) return `Now ${side} the limit of ${bound}`;
+  const [likely, possible] = [1, end].map((at) => ahead.find((point) => point[at] != null && beyond(headline, point[at])));
+  const when = ([seconds]) => duration(Date.parse(headline.time) + 1000 * seconds - now());
+  if (likely) return `Expected ${side} ${bound} in ${when(likely)}`;
+  if (possible) return `Could go ${side} ${bound} in ${when(possible)}`;
+  if (!ahead.length) return bound ? `Within the limit of ${bound}` : "";
+  const values = ahead.map((point) => point[1]);
+  return `Next ${when(ahead.at(-1))}: ${number(Math.min(...values))} to ${amount(Math.max(...values), unit)}`;
+}
+
+function spark({ past, ahead, limit }) {
+  const points = (rows) => rows.map(([time, value, lower, upper]) => ({ time, value, lower, upper }));
+  const [before, after] = [points(past), points(ahead)];
+  const values = [...past, ...ahead].flatMap((row) => row.slice(1)).filter((value) => value != null);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const near = limit != null && Math.abs(limit - (low + high) / 2) < Math.max(high - low, limit); // else it flattens the line
+  const pad = (high - low) / 20 + 0.1;
+  const x = scale(Math.min(before[0].time, -60), after.at(-1)?.time ?? 0, 1, 99);
+  const y = scale(Math.min(low - pad, near ? limit : low), Math.max(high + pad, near ? limit : high), 38, 2);
+  const last = { ...before.at(-1), lower: before.at(-1).value, upper: before.at(-1).value };
+  return s(
+    "svg.spark",
+    { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": "true" },
+    near && s("line.limit", { x1: 0, x2: 100, y1: y(limit), y2: y(limit) }),
+    after.length > 0 && [s("path.band.forecast", { d: bandPath([last, ...after], x, y) }), s("path.line.forecast", { d: linePath([last, ...after], x, y) })],
+    s("path.line", { d: linePath(before, x, y) }),
+    s("path.line.dots", { d: linePath([last], x, y) }),
+  );
+}
+
+function card(site) {
+  const [status, { headline }] = [statusOf(site), site];
+  const attributes = { href: `#/site/${encodeURIComponent(site.name)}`, "data-key": site.name };
+  return h(
+    "li",
+    h(
+      "a.card.site",
+      { ...attributes, class: `${status} ${!headline || overdue(headline) ? "old" : ""}` },
+      h("div.row.apart", h("h2", site.name), pill(status, STATUSES[status])),
+      headline
+        ? [reading(headline), spark(headline), h("div.row.apart", h("small.outlook", outlook(headline)), site.open_alerts > 0 && h("small", count(site.open_alerts, "alert")))]
+        : h("p.empty", "Nothing has been received from this site."),
+    ),
+  );
+}
+
+function verdict(statuses) {
+  const tally = Map.groupBy(statuses, (status) => status);
+  const [worst, total] = [ORDER.find((status) => tally.has(status)), statuses.length];
+  const [sites, one] = [count(tally.get(worst)?.length ?? 0, "site"), tally.get(worst)?.length === 1];
+  const titles = {
+    critical: `Alarm at ${sites}`,
+    warning: `${sites} ${one ? "needs" : "need"} attention`,
+    stale: `No recent data from ${sites}`,
+    "no-data": `Waiting for data from ${sites}`,
+    ok: total === 1 ? "The water is within its limits" : `All ${sites} are within their limits`,
+  };
+  if (!total) return [icon("unknown"), h("div", h("h1", "No sites yet"), h("p.soft", "Add one under “sites” in the settings."))];
+  const parts = ORDER.filter((status) => tally.has(status)).map((status) => `${STATUSES[status]}: ${tally.get(status).length}`);
+  const title = store.link === "live" ? titles[worst] : "The state of the water is not known";
+  return h("div.verdict", { class: worst }, icon(worst), h("div", h("h1", title), h("p.soft", parts.join(" · "))));
+}
+
+export function overview() {
+  const [head, alerts, list, more] = [h("div.row"), h("ul.stack", { "aria-label": "Alerts to answer" }), h("ul.cards", { "aria-label": "Sites" }), h("p")];
+  const search = h("input.search", { type: "search", placeholder: "Find a site", "aria-label": "Find a site", oninput: draw });
+  let shown = PAGE;
+
+  function draw() {
+    const sites = [...store.sites.values()].map((site) => ({ site, rank: ORDER.indexOf(statusOf(site)) }));
+    const found = sites.filter(({ site }) => site.name.toLowerCase().includes(search.value.toLowerCase())).sort((a, b) => a.rank - b.rank);
+    const waiting = openAlerts().filter((alert) => alert.state !== "acknowledged");
+    search.hidden = sites.length < 10;
+    swap(head, verdict(sites.map(({ rank }) => ORDER[rank])));
+    swap(alerts, waiting.slice(0, 2).map(alertRow), waiting.length > 2 && h("li", h("a", { href: "#/alerts" }, `All ${waiting.length} alerts to answer`)));
+    swap(list, found.slice(0, shown).map(({ site }) => card(site)));
+    swap(more, found.length > shown && h("button", { "data-key": "more", onclick: () => draw((shown += PAGE)) }, `Show more of ${count(found.length, "site")}`));
+  }
+  return { nodes: [h("div.row.apart", head, search), alerts, list, more], draw };
+}
