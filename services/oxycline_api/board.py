@@ -14,11 +14,9 @@ class Board:
         self._order: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._cleared: OrderedDict[tuple[str, str], Alert] = OrderedDict()
 
-    def add(self, step: Alert) -> bool:
-        """Whether it is news. The latest step with an id stands."""
+    def add(self, step: Alert) -> None:
+        """The latest step with an id stands."""
         key = step.site, step.id
-        if step in (self._open.get(step.site, {}).get(step.id), self._cleared.get(key)):
-            return False
         self._close(key)
         self._cleared.pop(key, None)
         if step.state == "cleared":
@@ -29,7 +27,15 @@ class Board:
             self._cleared.popitem(last=False)
         if len(self._order) > MAX_OPEN:
             self._close(next(iter(self._order)))
-        return True
+
+    def update(self, latest: Alert) -> Alert | None:
+        """Give an open alert its latest value and text. Only a step changes its state."""
+        step = self._open.get(latest.site, {}).get(latest.id)
+        if step is None or latest.issued < step.issued:
+            return None
+        fresh = latest.model_dump(include={"text", "value", "limit", "trend_per_hour", "expected"})
+        updated = self._open[step.site][step.id] = step.model_copy(update=fresh)
+        return updated
 
     def _close(self, key: tuple[str, str]) -> None:
         if key in self._order:

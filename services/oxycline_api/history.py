@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from oxycline.archive import tables
 from oxycline.archive.series import concatenate, stamps
 from oxycline.archive.store import Archive
+from oxycline.arrays import last_of_runs
 from oxycline.errors import UserError
 from oxycline.messages.predictions import Estimates
 from oxycline.readings import ROW, Flag, Readings
@@ -88,15 +89,15 @@ def means(parts: Iterable[pa.Table], step: int) -> pa.Table:
     return whole.sort_by([(name, "ascending") for name in ("source", "time", "variable", "level_m")])
 
 
-def forecasts(parts: Iterable[pa.Table], wanted: Selection, lead: int | None) -> pa.Table:
+def forecasts(parts: Iterable[pa.Table], wanted: Selection, lead: int | None, *, lowest: bool = False) -> pa.Table:
     def chosen(table: pa.Table) -> pa.Table:
         table = wanted.of(table, "depth_m")
         if lead is not None:
             table = table.filter(stamps(table["time"]) - stamps(table["issued"]) == lead)
-        return _last_issues(table, wanted.step)
+        return _one_issue_a_step(table, wanted.step, lowest)
 
     whole = gathered(map(chosen, parts), NO_FORECASTS, "ask for a shorter span, or give lead_hours or step")
-    whole = _last_issues(whole, wanted.step)
+    whole = _one_issue_a_step(whole, wanted.step, lowest)
     return whole.rename_columns([_plain(name, whole.column_names) for name in whole.column_names])
 
 
@@ -106,11 +107,13 @@ def _plain(name: str, taken: list[str]) -> str:
     return plain if sum((other.partition(".")[2] or other) == plain for other in taken) == 1 else name
 
 
-def _last_issues(table: pa.Table, step: int | None) -> pa.Table:
+def _one_issue_a_step(table: pa.Table, step: int | None, lowest: bool) -> pa.Table:
     if not step:
         return table
     issued = stamps(table["issued"])
-    return table.filter(issued == issued[np.searchsorted(issued, (issued // step + 1) * step) - 1])
+    rank = np.nan_to_num(-table["value"].to_numpy(), nan=-np.inf) if lowest else issued
+    order = np.lexsort((rank, issued // step))
+    return table.filter(np.isin(issued, issued[order][last_of_runs(issued[order] // step)]))
 
 
 def sites(archive: Archive) -> list[str]:

@@ -45,7 +45,7 @@ def _decoded(batch: list[Incoming], decode: Callable[[bytes | None], T]) -> Iter
 class Live:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.board, self.hub = Board(), Hub()
+        self.board, self._filling, self.hub = Board(), Board(), Hub()
         self.alerts_known = False
         self.nodes: dict[str, nodes.NodeReport] = {}
         self._sites: dict[str, SiteState] = {}
@@ -56,6 +56,7 @@ class Live:
             topics.CHECKED: self._take_readings,
             topics.PREDICTIONS: self._take_predictions,
             topics.ALERTS: self._take_alerts,
+            topics.ALERT_UPDATES: self._take_updates,
             maps.TOPIC: self._take_maps,
             topics.NODES: self._take_nodes,
         }
@@ -123,12 +124,20 @@ class Live:
             await asyncio.sleep(0)
 
     async def _take_alerts(self, batch: list[Incoming]) -> None:
+        """The topic's past fills a board out of sight, so that no alert of last year is shown or sent as new."""
         for step, raw in _decoded(batch, alerts.decode):
-            if self.board.add(step):
+            self._filling.add(step)
+            if self._filling is self.board:
                 self._touch(step.site)
-                if self.alerts_known:
-                    self.hub.send("alert", step.site, raw)
-        self.alerts_known |= not batch
+                self.hub.send("alert", step.site, raw)
+        if not batch and self._filling is not self.board:
+            self.board, self.alerts_known, self._summaries = self._filling, True, {}
+            self.hub.close()  # listeners may have missed steps
+
+    async def _take_updates(self, batch: list[Incoming]) -> None:
+        for latest, _ in _decoded(batch, alerts.decode):
+            if updated := self.board.update(latest):
+                self.hub.send("update", updated.site, updated.encode())
 
     async def _take_maps(self, batch: list[Incoming]) -> None:
         for drawn, _ in _decoded(batch, maps.decode):
@@ -145,13 +154,15 @@ class Live:
     async def _follow(self, topic: str) -> None:
         pulse, whole = self._pulses[topic], topic in (topics.ALERTS, topics.NODES)
         while True:
+            if topic == topics.ALERTS:
+                self._filling = Board()
             try:
                 async with aclosing(self._runtime.bus.follow(topic, from_start=whole)) as batches:
                     async for batch in batches:
                         await self._takers[topic](batch)
                         if not pulse.ready and not whole:
                             self._gap.set()
-                        pulse.beat(ready=pulse.ready or not whole or not batch)
+                        pulse.beat(ready=topic != topics.ALERTS or self._filling is self.board)
             except Unavailable as error:
                 log.warning("the API cannot follow a topic", topic=topic, reason=str(error))
                 pulse.beat(ready=False)

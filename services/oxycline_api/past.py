@@ -1,7 +1,7 @@
 """Routes for tables: readings, forecasts and the steps of alerts."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -59,6 +59,7 @@ class ReadingsQuery(TableQuery):
 
 class ForecastsQuery(TableQuery):
     lead_hours: int | None = Field(None, ge=0, le=1000)
+    keep: Literal["last", "lowest"] = Field("last", description="Which issue stands for each step.")
 
 
 class AlertsQuery(Span):
@@ -100,16 +101,16 @@ class _Routes:
     async def forecasts(
         self, site: str, task: TaskName, request: Request, bearer: Bearer, query: Annotated[ForecastsQuery, Query()]
     ) -> Response:
-        """The task's newest issue or, with `start` or `end`, those issued then. `step` keeps the last in each step."""
+        """The task's newest issue or, with `start` or `end`, those issued then."""
         self._desk.admit(request, bearer, site)
         wanted, newest = query.selection(self._desk.runtime.clock()), self._desk.live.site(site).issues.get(task)
         lead = None if query.lead_hours is None else query.lead_hours * HOUR
 
         def find() -> pa.Table:
+            parts: Iterable[pa.Table] = [tables.from_estimates(newest)] if newest else []
             if query.start or query.end:
                 parts = self._desk.archive.series("predictions", task, site).tables(wanted.start, wanted.end)
-                return history.forecasts(parts, wanted, lead)
-            return history.forecasts([tables.from_estimates(newest)] if newest else [], wanted, lead)
+            return history.forecasts(parts, wanted, lead, lowest=query.keep == "lowest")
 
         return await self._table(request, site, task, query.format, find)
 

@@ -101,7 +101,7 @@ class _Routes:
         request: Request,
         bearer: Bearer,
         site: Annotated[list[str], Query(max_length=100)] = [],  # noqa: B006
-        kind: Annotated[list[Kind], Query(max_length=4)] = ["site", "alert"],  # noqa: B006
+        kind: Annotated[list[Kind], Query(max_length=10)] = ["site", "alert", "update"],  # noqa: B006
     ) -> Response:
         """Server-sent events from now on, and a `heartbeat` every five seconds. Nothing is replayed."""
         own = self._desk.visible(request, bearer)

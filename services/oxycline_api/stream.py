@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["site", "alert", "readings", "predictions"]
+Kind = Literal["site", "alert", "update", "readings", "predictions"]
 
 MAX_LISTENERS = 200
 MAX_BACKLOG_BYTES = 8 * 2**20

@@ -1,4 +1,4 @@
-// Colour scales that grow lighter with the value, so that they read in grey and with any colour vision.
+// Colour scales. Neither sets red against green.
 
 import { h } from "./dom.js";
 
@@ -8,7 +8,7 @@ const ramp = (...stops) => (share) => {
   return stops[at].map((low, channel) => low + (place - at) * (stops[at + 1][channel] - low));
 };
 
-export const warmth = ramp([12, 44, 84], [22, 92, 140], [38, 144, 160], [118, 188, 156], [222, 214, 130], [255, 238, 190]);
+export const warmth = ramp([16, 52, 104], [36, 112, 168], [110, 184, 208], [232, 236, 210], [250, 196, 112], [232, 116, 62]);
 export const glow = ramp([14, 12, 40], [92, 28, 116], [190, 58, 100], [248, 140, 70], [252, 240, 170]);
 
 /** Fill a canvas from `colour(x, y)`, which gives [r, g, b], or nothing to leave the pixel clear. */

@@ -9,9 +9,9 @@ import { metres, moment } from "./words.js";
 // Each kind's name, what recording it does, and its usual hours if it lasts.
 const KINDS = {
   "out-of-water": ["Probe out of the water", "Its readings are set aside, and raise no alarm, until it is back.", 2],
-  aeration: ["Aeration running", "Oxygen is being added, so this time says nothing of how the water behaves alone.", 12],
-  cleaned: ["Probe or film cleaned", "A step in its readings is expected."],
-  recalibrated: ["Probe recalibrated", "A step in its readings is expected."],
+  aeration: ["Aeration running", "Warnings from the oxygen forecast are withdrawn meanwhile. Measured oxygen is still watched.", 12],
+  cleaned: ["Probe or film cleaned", "Warnings of fouling and drift start afresh."],
+  recalibrated: ["Probe recalibrated", "Warnings of drift start afresh."],
   exclude: ["Readings not to be trusted", "They are set aside, and raise no alarm.", 2],
   silence: ["Alerts silenced", "Nobody is told of this site's alerts for that long.", 2],
 };

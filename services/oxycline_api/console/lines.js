@@ -54,7 +54,8 @@ export function lineChart() {
       .map((each) => ({ ...each, gap: each.kind === "forecast" ? Infinity : usualGap(each.points), dots: each.dots || each.points.length < 2 }));
     [chart.node.hidden, none.hidden] = [!series.length, series.length > 0];
     const named = (each) => each.name + (each.points.some((point) => point.lower != null) ? ", with its 90 % interval" : "");
-    const keys = new Map(series.toReversed().map((each) => [each.kind, each.kind === "other" ? "Other sensors" : named(each)]));
+    const others = series.filter((each) => each.kind === "other").length;
+    const keys = new Map([...series].reverse().map((each) => [each.kind, each.kind === "other" && others > 1 ? "Other sensors" : named(each)]));
     swap(legend, [...keys].map(([kind, name]) => h("li", { class: kind }, name)));
     if (!series.length) return;
     const first = Math.min(now() - HOUR, ...series.map(({ points }) => points[0].time));

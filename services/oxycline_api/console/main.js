@@ -22,7 +22,7 @@ let view, asked, timer;
 function route() {
   const [, name = "", site = ""] = location.hash.split("/");
   const page = Object.hasOwn(VIEWS, name) ? name : "";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${page === "site" ? "" : page}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === `#/${page === "site" ? "" : page}` && "page");
   if (!store.heard) return;
   [view, asked] = [VIEWS[page](decodeURIComponent(site)), -Infinity];
   element("view").replaceChildren(...view.nodes);

@@ -18,7 +18,7 @@ function verdict({ skill, sites, baseline }) {
 function bars(skill) {
   const rows = Object.entries(skill.rmse).map(([variable, own]) => {
     const base = skill.baseline_rmse[variable];
-    const bar = (name, error, kind) => [h("span", name), h("div.bar", { class: kind, style: { width: `${(100 * error) / Math.max(own, base)}%` } }), h("span", String(+error.toPrecision(2)))];
+    const bar = (name, error, kind) => [h("span", name), h("div.bar", { class: kind, style: { width: `${(100 * error) / Math.max(own, base)}%` } }), h("span", error >= 100 ? error.toFixed() : error.toPrecision(2))];
     return [h("small.whole", `Typical error (RMSE) in ${variable === "ph" ? "pH" : nameOf(variable).toLowerCase()}`), bar("Model", own, "own"), bar(sentence(skill.baseline), base)];
   });
   return h("div.bars", rows);

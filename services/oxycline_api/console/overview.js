@@ -4,7 +4,7 @@ import { alertRow } from "./alerts.js";
 import { h, icon, pill, s, swap } from "./dom.js";
 import { bandPath, linePath, scale } from "./plot.js";
 import { now, openAlerts, overdue, statusOf, store } from "./store.js";
-import { ago, amount, count, duration, number, place, STATUSES, unitOf } from "./words.js";
+import { ago, amount, count, duration, HOUR, number, place, STATUSES, unitOf } from "./words.js";
 
 const PAGE = 48;
 const ORDER = Object.keys(STATUSES);
@@ -31,9 +31,9 @@ export function outlook(headline) {
   if (overdue(headline)) return `Nothing new for ${duration(now() - Date.parse(headline.time))}`;
   if (beyond(headline, value)) return `Now ${side} the limit of ${bound}`;
   const [likely, possible] = [1, end].map((at) => ahead.find((point) => point[at] != null && beyond(headline, point[at])));
-  const when = ([seconds]) => duration(Date.parse(headline.time) + 1000 * seconds - now());
-  if (likely) return `Expected ${side} ${bound} in ${when(likely)}`;
-  if (possible) return `Could go ${side} ${bound} in ${when(possible)}`;
+  const when = ([seconds]) => `${Math.max(1, Math.ceil((Date.parse(headline.time) + 1000 * seconds - now()) / HOUR))} h`;
+  if (likely) return `Expected ${side} ${bound} within ${when(likely)}`;
+  if (possible) return `Could go ${side} ${bound} within ${when(possible)}`;
   if (!ahead.length) return bound ? `Within the limit of ${bound}` : "";
   const values = ahead.map((point) => point[1]);
   return `Next ${when(ahead.at(-1))}: ${number(Math.min(...values))} to ${amount(Math.max(...values), unit)}`;
@@ -44,8 +44,8 @@ function spark({ past, ahead, limit }) {
   const [before, after] = [points(past), points(ahead)];
   const values = [...past, ...ahead].flatMap((row) => row.slice(1)).filter((value) => value != null);
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const near = limit != null && Math.abs(limit - (low + high) / 2) < Math.max(high - low, limit); // else it flattens the line
-  const pad = (high - low) / 20 + 0.1;
+  const near = limit != null && limit < 2 * high; // a far limit would flatten the line
+  const pad = (high - low) / 20 + Math.abs(high) / 50;
   const x = scale(Math.min(before[0].time, -60), after.at(-1)?.time ?? 0, 1, 99);
   const y = scale(Math.min(low - pad, near ? limit : low), Math.max(high + pad, near ? limit : high), 38, 2);
   const last = { ...before.at(-1), lower: before.at(-1).value, upper: before.at(-1).value };
@@ -76,9 +76,9 @@ function card(site) {
 }
 
 function verdict(statuses) {
-  const tally = Map.groupBy(statuses, (status) => status);
-  const [worst, total] = [ORDER.find((status) => tally.has(status)), statuses.length];
-  const [sites, one] = [count(tally.get(worst)?.length ?? 0, "site"), tally.get(worst)?.length === 1];
+  const tally = ORDER.map((status) => [status, statuses.filter((each) => each === status).length]).filter(([, n]) => n);
+  const [[worst, many] = ["unknown", 0]] = tally;
+  const [sites, one, total] = [count(many, "site"), many === 1, statuses.length];
   const titles = {
     critical: `Alarm at ${sites}`,
     warning: `${sites} ${one ? "needs" : "need"} attention`,
@@ -86,8 +86,8 @@ function verdict(statuses) {
     "no-data": `Waiting for data from ${sites}`,
     ok: total === 1 ? "The water is within its limits" : `All ${sites} are within their limits`,
   };
-  if (!total) return [icon("unknown"), h("div", h("h1", "No sites yet"), h("p.soft", "Add one under “sites” in the settings."))];
-  const parts = ORDER.filter((status) => tally.has(status)).map((status) => `${STATUSES[status]}: ${tally.get(status).length}`);
+  if (!total) return h("div", h("h1", "No sites yet"), h("p.soft", "Add one under “sites” in the settings."));
+  const parts = tally.map(([status, n]) => `${STATUSES[status]}: ${n}`);
   const title = store.link === "live" ? titles[worst] : "The state of the water is not known";
   return h("div.verdict", { class: worst }, icon(worst), h("div", h("h1", title), h("p.soft", parts.join(" · "))));
 }

@@ -23,7 +23,7 @@ export function oxygenPanel() {
     const [probes, ahead, estimates] = await Promise.all([
       measured(site, percent ? "oxygen_saturation" : "oxygen", period, "min"),
       forecast(site, "oxygen-forecast"),
-      estimated(site, task, "oxygen", period),
+      estimated(site, task, "oxygen", period, "lowest"),
     ]);
     draw = () => {
       const usual = probes.find(({ source, depth }) => source === site.headline?.source && depth === site.headline?.depth_m);
@@ -33,10 +33,10 @@ export function oxygenPanel() {
         ...probes.filter((each) => each !== probe).map((each) => ({ ...each, kind: "other" })),
         { name: TASKS[task], kind: "estimate", points: estimates },
         { name: forecastName(mine), kind: "forecast", points: joined(probe?.points, mine) },
-        { name: `Measured, ${probe?.name}`, kind: "measured", points: probe?.points ?? [] },
+        { name: probe?.name, kind: "measured", points: probe?.points ?? [] },
       ];
       const [unit, limit] = percent ? ["%", site.limits.oxygen_below_percent] : ["mg/L", site.limits.oxygen_below_mg_l];
-      swap(self.tools, choice("Probe", probes.map(({ id, name }) => [id, name]), probe?.id, (id) => draw((chosen = id))));
+      swap(self.tools, choice("Probe", probes.map(({ id, where }) => [id, where]), probe?.id, (id) => draw((chosen = id))));
       swap(note, risk(mine, site));
       chart.show({ series, start: period.start, zone: site.timezone, label: "Oxygen over time.", unit, limit, below: true });
     };

@@ -4,10 +4,24 @@ import { at, iso, rows } from "./api.js";
 import { now } from "./store.js";
 import { metres } from "./words.js";
 
+function grouped(found, key) {
+  const groups = new Map();
+  for (const row of found) (groups.get(key(row)) ?? groups.set(key(row), []).get(key(row))).push(row);
+  return [...groups];
+}
+
+/** A record much shorter than the period is read again in finer steps. */
+async function thinned(path, query, { start, step }) {
+  const read = (seconds) => rows(path, { ...query, start: iso(start), step: Math.ceil(seconds) });
+  const found = await read(step / 1000);
+  const share = (now() - found.reduce((first, row) => Math.min(first, row.time), now()) + step) / (now() - start);
+  return found.length && share < 0.2 ? read((share * step) / 1000) : found;
+}
+
 /** Each sensor with its points. `field` is the step's `value` (its mean), `min` or `max`. */
-export async function measured(site, variable, { start, step }, field = "value") {
-  const found = await rows(at(site.name, "/readings"), { variable, start: iso(start), step: step / 1000 });
-  const series = [...Map.groupBy(found, (row) => `${row.source}/${row.level_m}`)].map(([id, own]) => {
+export async function measured(site, variable, period, field = "value") {
+  const found = await thinned(at(site.name, "/readings"), { variable }, period);
+  const series = grouped(found, (row) => `${row.source}/${row.level_m}`).map(([id, own]) => {
     const { source, level_m: depth } = own[0];
     const latest = site.sensors.find((each) => each.variable === variable && each.source === source && each.depth_m === depth);
     const points = own.map((row) => ({ time: row.time, value: row[field] }));
@@ -16,8 +30,8 @@ export async function measured(site, variable, { start, step }, field = "value")
     return { id, source, depth, latest, points };
   });
   const several = new Set(series.map((each) => each.source)).size > 1;
-  const name = ({ source, depth }) => (depth == null ? source : metres(depth) + (several ? ` (${source})` : ""));
-  return series.map((each) => ({ ...each, name: name(each) })).sort((a, b) => a.depth - b.depth);
+  const name = ({ source, depth }) => [depth != null && metres(depth), several && source].filter(Boolean).join(", ");
+  return series.map((each) => ({ ...each, where: name(each) || "Depth unknown", name: ["Measured", name(each)].filter(Boolean).join(", ") })).sort((a, b) => a.depth - b.depth);
 }
 
 /** The newest forecast's rows that are still to come, in time order. */
@@ -27,10 +41,9 @@ export async function forecast(site, task) {
 }
 
 /** A task's estimates of the present. Where a moment has several depths, the lowest stands for all. */
-export async function estimated(site, task, variable, { start, step }) {
-  const query = { variable, start: iso(start), step: step / 1000 };
-  const found = site.issues[task] ? await rows(at(site.name, `/forecasts/${task}`), query) : [];
-  return [...Map.groupBy(found, (row) => row.time).values()].map((own) => own.reduce((a, b) => (b.value < a.value ? b : a)));
+export async function estimated(site, task, variable, period, keep = "last") {
+  const found = site.issues[task] ? await thinned(at(site.name, `/forecasts/${task}`), { variable, keep }, period) : [];
+  return grouped(found, (row) => row.time).map(([, own]) => own.reduce((a, b) => (b.value < a.value ? b : a)));
 }
 
 /** A forecast grows out of the last reading. */

@@ -31,10 +31,16 @@ function tile(row, old) {
 
 export function riverPanel() {
   const [tiles, picks, chart] = [h("ul.tiles"), h("div"), lineChart()];
-  let variable = "conductivity";
+  let [variable, asked] = ["conductivity"];
+
+  function pick(name) {
+    variable = name;
+    self.refresh(...asked);
+  }
 
   const self = panel("Fitness for irrigation", async (site, period) => {
     const shown = variable;
+    asked = [site, period];
     const [latest, estimates, sensors] = await Promise.all([
       rows(at(site.name, "/forecasts/river")),
       estimated(site, "river", shown, period),
@@ -43,7 +49,7 @@ export function riverPanel() {
     if (shown !== variable) return;
     const old = site.sensors.filter((sensor) => sensor.estimated && sensor.source === "river").every(overdue);
     swap(tiles, Object.keys(LIMITS).flatMap((name) => latest.filter((row) => row.variable === name).slice(0, 1)).map((row) => tile(row, old)));
-    swap(picks, choice("Quantity", Object.keys(LIMITS).map((name) => [name, nameOf(name)]), shown, (name) => self.refresh(site, period, (variable = name))));
+    swap(picks, choice("Quantity", Object.keys(LIMITS).map((name) => [name, nameOf(name)]), shown, pick));
     // A laboratory's samples are dots: nothing is known between them.
     const samples = sensors.map((each) => ({ ...each, name: "Measured", kind: "measured", dots: each.points.length < estimates.length / 2 }));
     const [series, unit] = [[{ name: "Estimated", kind: "estimate", points: estimates }, ...samples], latest.find((row) => row.variable === shown)?.unit ?? ""];

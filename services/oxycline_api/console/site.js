@@ -62,6 +62,6 @@ export function siteView(name) {
 
   periods.classList.add("apart");
   const top = h("div.row.apart", h("div", h("a.back", { href: "#/" }, "← All sites"), head), value);
-  const halves = h("div.halves", h("div.stack.panels", camera.node, sensors.node), h("div.stack.panels", models.node, events.node));
-  return { nodes: [top, alerts, periods, fault, oxygen.node, river.node, temperature.node, halves], draw, refresh };
+  const halves = h("div.halves", sensors.node, h("div.stack.panels", models.node, events.node));
+  return { nodes: [top, alerts, periods, fault, h("div.beside", oxygen.node, camera.node), river.node, temperature.node, halves], draw, refresh };
 }

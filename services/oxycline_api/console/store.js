@@ -67,7 +67,7 @@ async function follow() {
       else setLink("lost", "The server is not receiving readings or alerts.");
     } else if (kind === "site") {
       store.sites.set(data.name, data);
-    } else if (kind === "alert") {
+    } else if (kind === "alert" || kind === "update") {
       if (data.state === "cleared") store.alerts.delete(alertKey(data));
       else store.alerts.set(alertKey(data), data);
     }

@@ -59,7 +59,7 @@ function figures(levels) {
 
 export function temperaturePanel() {
   const [section, line, canvas] = [plot(), lineChart(), h("canvas")];
-  const [single, numbers, note] = [h("div.stack", line.nodes), h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Temperatures by depth" }), h("p.soft")];
+  const [single, numbers, note] = [h("div.stack.minor", line.nodes), h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Temperatures by depth" }), h("p.soft")];
   section.node.prepend(canvas);
 
   const self = panel("Temperature", async (site, period) => {
@@ -70,7 +70,7 @@ export function temperaturePanel() {
     const shared = { zone: site.timezone, label: "Water temperature over time." };
     [single.hidden, section.node.hidden, numbers.hidden] = [levels.length > 2, levels.length <= 2, levels.length <= 2];
     if (levels.length <= 2) {
-      const series = own.toReversed().map((each) => ({ ...each, kind: each === own[0] ? "measured" : "other" }));
+      const series = [...own].reverse().map((each) => ({ ...each, kind: each === own[0] ? "measured" : "other" }));
       series.push({ name: forecastName(predicted), kind: "forecast", points: joined(own[0]?.points, own[0]?.ahead ?? []) });
       for (const node of [self.tools, note]) swap(node);
       return line.show({ ...shared, series, start: period.start, unit: "degC", limit: site.limits.temperature_above_c });
@@ -78,7 +78,7 @@ export function temperaturePanel() {
     const points = levels.flatMap((level) => [...level.points, ...level.ahead]);
     const extent = (field) => [Math.min, Math.max].map((pick) => points.reduce((a, point) => pick(a, point[field]), points[0][field]));
     const [[low, high], [start, end]] = [extent("value"), extent("time")];
-    const read = (time) => [time, levels.filter((level) => level.at(time) != null).slice(0, 12).map((level) => `${level.name}: ${amount(level.at(time), "degC")}`)];
+    const read = (time) => [time, levels.filter((level) => level.at(time) != null).slice(0, 12).map((level) => `${level.where}: ${amount(level.at(time), "degC")}`)];
     swap(self.tools, key(warmth, number(low), amount(high, "degC")));
     swap(note, predicted[0]?.model === "persistence" && "No model is serving yet, so the forecast assumes no change.");
     swap(numbers, figures(levels));

@@ -95,9 +95,7 @@ class _Demo:
             if once:
                 self._runtime.stop.set()
             else:
-                say(
-                    f"New readings arrive every {LIVE_STEP // times.SECOND} s: watch them at {self._url}. Ctrl-C stops it."
-                )
+                say(f"New readings keep arriving: watch them at {self._url}. Ctrl-C stops it.")
 
     def _train(self, scene: Scene, record: Record) -> Bundle:
         from oxycline.training.train import train

@@ -66,15 +66,19 @@ def _probes(block: Readings, now: int, present: int, replayed: int, grain: int =
 
 
 def _before_a_crash(block: Readings, now: int) -> Record:
-    """The present is a few hours before oxygen falls below its limit, in the last crash but one."""
-    rows = block.rows
-    low = rows["time"][(rows["variable"] == CODES["oxygen"]) & (rows["value"] < Limits().oxygen_below_mg_l)]
-    crashes = low[np.diff(low, prepend=0) > 5 * DAY]
-    return _probes(block, now, int(crashes[-2]) - 6 * HOUR, 7 * DAY)
+    """The present is the last hour at which oxygen is clearly above its limit, before the last crash but one."""
+    oxygen, limit = block.rows[block.rows["variable"] == CODES["oxygen"]], Limits().oxygen_below_mg_l
+
+    def first_below(level: float) -> np.ndarray:
+        low = oxygen["time"][oxygen["value"] < level]
+        return low[np.diff(low, prepend=0) > 5 * DAY]
+
+    falling = first_below(limit + 0.5)
+    return _probes(block, now, int(falling[falling <= first_below(limit)[-2]][-1]) - HOUR, 7 * DAY)
 
 
 def _film(block: Readings, now: int) -> Record:
-    """The last day's calibration is kept from training, and two of its frames are blended into a tank's ups and downs."""
+    """The last day's calibration is kept from training, and two of its frames are blended into a tank's swings."""
     block = _moved(block, now - DAY - _END)
     last = block.between(start=now - DAY - HOUR)
     assert last.frames is not None
@@ -102,7 +106,7 @@ SCENES = (
         "Simulated salmon pen",
         "oxygen-forecast",
         _before_a_crash,
-        {"limits": {"forecast_hours": 12, "forecast_chance": 0.3}},
+        {"limits": {"forecast_hours": 18, "forecast_chance": 0.3}},
     ),
     Scene("Simulated fjord", "profile", lambda block, now: _probes(block, now, _END - 3 * DAY, 7 * DAY)),
     Scene("Simulated tank", "optode", _film, {"camera": {"maps_every_s": 10}}),
