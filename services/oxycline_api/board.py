@@ -13,9 +13,10 @@ class Board:
         self._open: dict[str, dict[str, Alert]] = {}
         self._order: OrderedDict[tuple[str, str], None] = OrderedDict()
         self._cleared: OrderedDict[tuple[str, str], Alert] = OrderedDict()
+        self._early: OrderedDict[tuple[str, str], Alert] = OrderedDict()
 
-    def add(self, step: Alert) -> None:
-        """The latest step with an id stands."""
+    def add(self, step: Alert) -> Alert | None:
+        """The latest step with an id stands. Returns the alert if an update had come ahead of this step."""
         key = step.site, step.id
         self._close(key)
         self._cleared.pop(key, None)
@@ -27,10 +28,15 @@ class Board:
             self._cleared.popitem(last=False)
         if len(self._order) > MAX_OPEN:
             self._close(next(iter(self._order)))
+        return self.update(self._early.pop(key)) if key in self._early else None
 
     def update(self, latest: Alert) -> Alert | None:
         """Give an open alert its latest value and text. Only a step changes its state."""
         step = self._open.get(latest.site, {}).get(latest.id)
+        if step is None:  # the two topics keep no common order
+            self._early[latest.site, latest.id] = latest
+            if len(self._early) > MAX_CLEARED:
+                self._early.popitem(last=False)
         if step is None or latest.issued < step.issued:
             return None
         fresh = latest.model_dump(include={"text", "value", "limit", "trend_per_hour", "expected"})

@@ -126,18 +126,22 @@ class Live:
     async def _take_alerts(self, batch: list[Incoming]) -> None:
         """The topic's past fills a board out of sight, so that no alert of last year is shown or sent as new."""
         for step, raw in _decoded(batch, alerts.decode):
-            self._filling.add(step)
+            updated = self._filling.add(step)
             if self._filling is self.board:
                 self._touch(step.site)
                 self.hub.send("alert", step.site, raw)
+                self._send_update(updated)
         if not batch and self._filling is not self.board:
             self.board, self.alerts_known, self._summaries = self._filling, True, {}
             self.hub.close()  # listeners may have missed steps
 
     async def _take_updates(self, batch: list[Incoming]) -> None:
         for latest, _ in _decoded(batch, alerts.decode):
-            if updated := self.board.update(latest):
-                self.hub.send("update", updated.site, updated.encode())
+            self._send_update(self.board.update(latest))
+
+    def _send_update(self, alert: alerts.Alert | None) -> None:
+        if alert:
+            self.hub.send("update", alert.site, alert.encode())
 
     async def _take_maps(self, batch: list[Incoming]) -> None:
         for drawn, _ in _decoded(batch, maps.decode):

@@ -85,6 +85,7 @@ async def test_forecasts_are_the_newest_issue_or_those_of_a_span(system, tmp_pat
         newest = (await api.get(path))["columns"]
         assert (newest["value"], newest["p_below"]) == ([4.7] * 3, [0.25] * 3)
         assert (await api.get(path, lead_hours=2, step=4 * 3600, **ALL))["columns"]["value"] == [4.3, 4.7]
+        assert (await api.get(path, lead_hours=2, step=4 * 3600, keep="lowest", **ALL))["columns"]["value"] == [4, 4.4]
         assert (await api.get("/v1/sites/pen/forecasts/river"))["rows"] == 0
         (tmp_path / "out.nc").write_bytes(await api.get(path, format="netcdf", **ALL))
     with xr.open_dataset(tmp_path / "out.nc") as file:

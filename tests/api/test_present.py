@@ -7,6 +7,7 @@ from oxycline.messages import maps
 from oxycline.readings import Flag, Readings, frames_of
 from oxycline.times import HOUR
 from oxycline_api import stream
+from oxycline_api.board import Board
 from tests.support.api import NOW, alert, events, forecast, serving
 from tests.support.records import series
 
@@ -51,6 +52,17 @@ async def test_an_alert_from_before_the_start_is_still_open(system):
         await api.tell(alert("old", severity="warning", hour=-2000), alert("seen", state="acknowledged"), alert("new"))
     async with serving(system) as api:
         assert [each["id"] for each in (await api.get("/v1/alerts"))["alerts"]] == ["new", "seen", "old"]
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_an_update_renews_an_alerts_text_but_never_its_state(early):
+    board, step, update = Board(), alert(state="acknowledged", hour=47), alert(text="Now 3 mg/L.")
+    for act, message in [(board.add, step), (board.update, update)][:: -1 if early else 1]:
+        act(message)
+    board.update(alert(text="Older.", hour=46))
+    assert [(each.state, each.text) for each in board.open_at("pen")] == [("acknowledged", "Now 3 mg/L.")]
+    board.add(alert(state="cleared"))
+    assert (board.update(update), board.open_at("pen")) == (None, [])
 
 
 async def test_each_token_opens_what_it_should(system):

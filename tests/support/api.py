@@ -81,12 +81,12 @@ async def events(response):
 
 
 @asynccontextmanager
-async def serving(system, *services, archived=(), **settings):
+async def serving(system, *services, archived=(), port=0, **settings):
     runtime = system.configure(**settings)
     runtime.clock, runtime.stop = lambda: NOW, asyncio.Event()
     Archive.of(runtime.settings).write(archived)
     async with (
-        hosting(runtime, factories("api", *services), 0) as url,
+        hosting(runtime, factories("api", *services), port) as url,
         httpx.AsyncClient(base_url=url, timeout=120, verify=False) as http,
     ):
         api = Api(runtime, url, http)
