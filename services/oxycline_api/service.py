@@ -22,7 +22,8 @@ def service(runtime: Runtime) -> Service:
     routes.include_router(models.router(desk))
     routes.include_router(fleet.router(desk))
     routes.include_router(pages.router())
-    routes.include_router(event_routes.router(runtime, events))
+    # The alert service has the same routes, and may share this process's OpenAPI document.
+    routes.include_router(event_routes.router(runtime, events), generate_unique_id_function=lambda route: route.name)
     routes.include_router(nodes.routes(runtime))
     routes.include_router(spill.routes(runtime))
 

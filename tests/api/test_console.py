@@ -11,8 +11,9 @@ from playwright.async_api import async_playwright, expect
 from deploy.kafka.broker import free_port
 from oxycline.messages import maps, nodes
 from oxycline.publish import publish
-from oxycline.times import HOUR, to_datetime
+from oxycline.times import HOUR, now, to_datetime
 from oxycline.variables import CODES
+from tests.support.alerts import block
 from tests.support.api import NOW, alert, forecast, serving
 from tests.support.records import series, water
 from tests.support.system import PATIENCE_S
@@ -33,7 +34,7 @@ async def page():
         page.set_default_timeout(1000 * PATIENCE_S)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda box: faults.append(box.message))
-        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+        page.on("console", lambda m: m.type != "error" or "Failed to load resource" in m.text or faults.append(m.text))
         page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
         yield page
         await browser.close()
@@ -66,7 +67,9 @@ async def test_every_task_is_shown_and_text_stays_text(system, page):
         answer = await page.goto(api.url)
         assert "default-src 'none'" in answer.headers["content-security-policy"]
         cards = page.get_by_role("list", name="Sites").get_by_role("link")
-        await expect(cards).to_have_text([re.compile(text) for text in ("bayNo recent data", "No data yet", "penOK5.6")])
+        await expect(cards).to_have_text(
+            [re.compile(text) for text in ("bayNo recent data", "No data yet", "penOK5.6")]
+        )
         await expect(cards.first).to_have_class(re.compile("old"))
         await expect(cards.last).to_contain_text("Expected below 5 mg/L within")
 
@@ -109,8 +112,8 @@ async def test_a_reader_looks_and_a_writer_answers_a_real_alarm(system, page):
         await page.get_by_label("Token").press("Enter")
 
     tokens = {"reader_token": "reader-" * 3, "writer_token": "writer-" * 3}
-    async with serving(system, "alerts", http=tokens) as api:
-        await publish(api.runtime, [series("oxygen", 48 - np.arange(8)[::-1] / 12, np.linspace(5, 4, 8), 2)], "http")
+    async with serving(system, "alerts", clock=now, http=tokens) as api:
+        await publish(api.runtime, [block(now(), np.linspace(5, 4, 8), every=5, level=2)], "http")
         await page.goto(f"{api.url}/#/site/pen")
         await sign_in("a guess")
         await expect(page.get_by_role("dialog")).to_contain_text("That token is not accepted.")

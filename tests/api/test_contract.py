@@ -29,9 +29,17 @@ READING = '{"schema_version":1,"site":"pen","source":"buoy","time":["2024-10-05T
 BODIES = [
     ("/v1/sites/pen/readings", "application/json", '{"time":"2024-10-05T00:00:00Z","oxygen_mg_l":NUMBER}'),
     ("/v1/sites/pen/readings", "application/x-ndjson", READING),
-    ("/v1/sites/pen/frames", "application/x-ndjson", f'{{"schema_version":1,"site":"pen","source":"buoy","time":[],"pixels":[],"readings":{READING}}}'),
+    (
+        "/v1/sites/pen/frames",
+        "application/x-ndjson",
+        f'{{"schema_version":1,"site":"pen","source":"buoy","time":[],"pixels":[],"readings":{READING}}}',
+    ),
     ("/v1/sites/pen/events", "application/json", '{"kind":"aeration","hours":NUMBER}'),
-    ("/v1/spill", "application/json", '{"mass_kg":NUMBER,"area_m2":9,"velocity_m_s":1,"dispersion_m2_s":9,"at_m":[900],"hours":1}'),
+    (
+        "/v1/spill",
+        "application/json",
+        '{"mass_kg":NUMBER,"area_m2":9,"velocity_m_s":1,"dispersion_m2_s":9,"at_m":[900],"hours":1}',
+    ),
 ]
 
 
@@ -48,8 +56,18 @@ async def test_schemathesis_finds_nothing(everything, tmp_path):
     with warnings.catch_warnings(action="error"):  # such as for two routes with one id
         await everything.get("/openapi.json")
     config = Path(__file__).with_name("schemathesis.toml")
-    command = [sys.executable, "-m", "schemathesis.cli", "--config-file", config, "run", f"{everything.url}/openapi.json"]
-    done = await asyncio.to_thread(subprocess.run, [*command, "-n", EXAMPLES], cwd=tmp_path, capture_output=True, text=True)
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "--config-file",
+        config,
+        "run",
+        f"{everything.url}/openapi.json",
+    ]
+    done = await asyncio.to_thread(
+        subprocess.run, [*command, "-n", EXAMPLES], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -57,7 +75,9 @@ async def announce(url, path, length):
     """Send only the head of a request, so that an answer proves that the body was not waited for."""
     reader, writer = await asyncio.open_connection(*url.removeprefix("http://").split(":"))
     kind = "image/png" if path.endswith("frames") else "application/json"
-    writer.write(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\r\n".encode())
+    writer.write(
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\r\n".encode()
+    )
     status = int((await reader.readline()).split()[1])
     writer.close()
     return status
@@ -79,7 +99,9 @@ async def test_bad_bodies_are_refused_on_every_route(everything):
     known = {"site": "pen", "name": "oxygen-forecast-from-readings", "version": "persistence", "event_id": "none"}
     for path, methods in document["paths"].items():
         if "requestBody" in methods.get("post", {}):
-            assert await announce(everything.url, path.format(**known) + "?site=pen" * ("edge" in path), 2**33) == 413, path
+            assert (
+                await announce(everything.url, path.format(**known) + "?site=pen" * ("edge" in path), 2**33) == 413
+            ), path
 
 
 @pytest.mark.parametrize("name", HOSTILE_NAMES)
@@ -93,7 +115,9 @@ async def test_a_hostile_site_name_reaches_no_page_file_or_metric(everything, sy
     http, good = everything.http, READING.replace("NUMBER", "8")
     for name in HOSTILE_NAMES:
         forged, site = good.replace('"pen"', json.dumps(name)), f"/v1/sites/{quote(name, safe='')}"
-        await system.bus.send([Outgoing(topic, name, forged.encode()) for topic in (topics.OBSERVATIONS, topics.CHECKED)])
+        await system.bus.send(
+            [Outgoing(topic, name, forged.encode()) for topic in (topics.OBSERVATIONS, topics.CHECKED)]
+        )
         headers = {"Content-Type": "application/x-ndjson"}
         assert (await http.post("/v1/sites/pen/readings", content=forged, headers=headers)).status_code == 422
         assert (await http.post(f"{site}/readings", content=forged, headers=headers)).status_code == 404

@@ -81,9 +81,9 @@ async def events(response):
 
 
 @asynccontextmanager
-async def serving(system, *services, archived=(), port=0, **settings):
+async def serving(system, *services, archived=(), port=0, clock=lambda: NOW, **settings):
     runtime = system.configure(**settings)
-    runtime.clock, runtime.stop = lambda: NOW, asyncio.Event()
+    runtime.clock, runtime.stop = clock, asyncio.Event()
     Archive.of(runtime.settings).write(archived)
     async with (
         hosting(runtime, factories("api", *services), port) as url,

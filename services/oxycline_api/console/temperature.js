@@ -18,7 +18,7 @@ function sampler({ points, ahead }) {
     const [a, b] = [all[next - 1], all[next]];
     if (next < 0) return time - all.at(-1).time <= gap ? all.at(-1).value : undefined;
     if (b.time === time) return b.value;
-    if (!a || (b.time - a.time > gap && !(b.issued && a.time >= b.issued))) return undefined;
+    if (!a || (b.time - a.time > gap && !(b.issued && a.time >= b.issued - gap))) return undefined;
     return scale(a.time, b.time, a.value, b.value)(time);
   };
 }
