@@ -36,20 +36,32 @@ class Window:
         return self.anomaly / self.spread
 
 
-def describe(own: Window, z: np.ndarray, usable: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-    """From depths z [D] and `usable` [H, D]: series [H, D, 24], single figures [H, D, 1], and exposure [H, D, 1].
+@dataclass(frozen=True)
+class Column:
+    series: list[np.ndarray]
+    """[H, D, 24] each"""
+    figures: list[np.ndarray]
+    """[H, D, 1] each, like the rest"""
+    exposure: np.ndarray
+    """From 1 in the surface mixed layer to 0 for a level that is cut off from it."""
+    heating: list[np.ndarray]
+    """Three ways to share out the surface's heat: evenly in the mixed layer, thinned by its depth, and as sunlight."""
+    stirring: list[np.ndarray]
+    """The differences that a wind would even out."""
 
-    Exposure runs from 1 in the surface mixed layer to 0 for a level that is cut off from it.
-    """
+
+def describe(own: Window, z: np.ndarray, usable: np.ndarray) -> Column:
+    """From depths z [D] and `usable` [H, D]."""
     hour, standard = np.arange(len(usable))[:, None], own.standard
-    series, figures, slopes, gaps = [], [], [], []
+    series, figures, slopes, gaps, contrasts = [], [], [], [], []
     for neighbour in _neighbours(usable):
         exists = (neighbour >= 0)[..., None]
         step = (own.mean[hour, neighbour] - own.mean) * exists
         gap = np.abs(z[neighbour] - z)[..., None] * exists
         now = step + (own.anomaly[hour, neighbour] - own.anomaly)[..., -1:] * exists
         series.append(standard[hour, neighbour] * exists)
-        figures += [np.arcsinh(step / own.spread), np.arcsinh(now / own.spread), np.arcsinh(gap / 5)]
+        contrasts.append(np.arcsinh(now / own.spread))
+        figures += [np.arcsinh(step / own.spread), contrasts[-1], np.arcsinh(gap / 5)]
         figures.append(np.log(own.spread[hour, neighbour] / own.spread) * exists)
         slopes.append(step / gap.clip(0.01))
         gaps.append(gap)
@@ -71,9 +83,11 @@ def describe(own: Window, z: np.ndarray, usable: np.ndarray) -> tuple[list[np.nd
     exposure = alike[hour, top].mT
     mixed_depth = (exposure * thickness).sum(axis=1, keepdims=True) + np.abs(z[top, None]) + 1
     others = (own.mean[hour, top], own.mean[hour, bottom], layer @ own.mean)
-    figures += [np.arcsinh((mean - own.mean) / own.spread) for mean in others]
-    figures += [exposure, np.log(mixed_depth) / 2 - 1, np.arcsinh(others[0] - others[1])]
-    return series, figures, exposure
+    to_top, to_bottom, to_layer = (np.arcsinh((mean - own.mean) / own.spread) for mean in others)
+    figures += [to_top, to_bottom, to_layer, exposure, np.log(mixed_depth) / 2 - 1, np.arcsinh(others[0] - others[1])]
+    heating = [exposure, exposure * np.sqrt(20 / mixed_depth), np.exp(-np.abs(z[:, None]) / 5)]
+    stirring = [contrasts[0], to_top, *(exposure * each for each in (contrasts[1], to_bottom, to_layer))]
+    return Column(series, figures, exposure, heating, stirring)
 
 
 def _neighbours(usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,8 @@ from oxycline.times import HOUR
 _STEP_HOURS = np.array([3, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1])
 _POOL = np.repeat(np.diag(1 / _STEP_HOURS), _STEP_HOURS, axis=0)
 """[24, 12] Averages a day into steps that are finest at its end."""
+_PERIODS = np.array([24, 12, 12.4206012])
+"""Hours: the sun, its first harmonic, and the moon's tide."""
 RESOLUTION = {"temperature": 0.01, "oxygen": 0.05, "salinity": 0.02}
 NEEDS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1], [0, 1, 0], [0, 1, 0]], bool)
 """Which of the air, wind and sun feeds each weather channel is made from."""
@@ -46,9 +48,10 @@ def cases(layout: Layout, span: Arrays, leads: tuple[int, ...], *, for_network: 
 def _inputs(
     layout: Layout, span: Arrays, values: Arrays, history: np.ndarray, own: Window, usable: np.ndarray
 ) -> Arrays:
-    """history [N, 52], water and weather [N, 12, channels], context [N, figures], exposure [N, 2]."""
+    """history [N, 52], water and weather [N, 12, channels], and [N, figures] for the rest."""
     at, z = span["hour"] - span["start"], np.nan_to_num(span["levels"].astype(float))
-    series, figures, exposure = column.describe(own, z, usable)
+    around = column.describe(own, z, usable)
+    series, figures = [own.standard, *around.series], list(around.figures)
     for more_series, more_figures in _companions(layout, values, at, own):
         series.append(more_series)
         figures += more_figures
@@ -56,20 +59,31 @@ def _inputs(
     past = ((history - own.mean) / own.spread).clip(-8, 8)
     missing, past = np.isnan(past), np.nan_to_num(past)
     floor = RESOLUTION[layout.at_depth[0]] / own.spread
-    figures += [np.log(each.std(axis=-1, keepdims=True) + floor) for each in (past, np.diff(own.standard))]
-    figures += [missing.mean(axis=-1, keepdims=True), span["age"][at, :, None] / 3]
+    range_, roughness = (np.log(each.std(axis=-1, keepdims=True) + floor) for each in (past, np.diff(series[0])))
+    figures += [range_, roughness, missing.mean(axis=-1, keepdims=True), span["age"][at, :, None] / 3]
     figures += [np.log(own.spread) / 2 + 1, np.arcsinh(z[:, None] / 5) / 2]
-    angle = span["hour"][:, None, None] % 24 * (2 * np.pi / 24)
-    clock = [wave(harmonic * angle) for harmonic in (1, 2) for wave in (np.sin, np.cos)]
+    angles = 2 * np.pi * (span["hour"][:, None] % _PERIODS / _PERIODS)
+    clock = np.hstack([np.sin(angles), np.cos(angles), np.ones((len(at), 1))])
+
+    def side_by_side(columns: list[np.ndarray]) -> np.ndarray:
+        table = np.empty((*usable.shape, len(columns)), np.float32)
+        for place, each in enumerate(columns):
+            table[..., place : place + 1] = each
+        return table[usable]
 
     surface = dict(zip(layout.at_surface, windows(span["surface"], at).transpose(2, 0, 1), strict=True))
     top = windows(values["temperature"], at)[np.arange(len(at)), :, usable.argmax(axis=1)]
+    when = np.nonzero(usable)[0]
     inputs = {
         "history": past[usable],
-        "water": np.stack([each[usable] @ _POOL for each in (own.standard, *series)], axis=-1),
-        "weather": _weather(weather.complete(surface, top), top)[np.nonzero(usable)[0]],
-        "context": np.concatenate(np.broadcast_arrays(*clock, *figures), axis=-1)[usable],
-        "exposure": np.concatenate([exposure, own.spread], axis=-1)[usable],
+        "water": np.stack([each[usable] @ _POOL for each in series], axis=-1),
+        "weather": _weather(weather.complete(surface, top), top)[when],
+        "clock": clock[when],
+        "context": side_by_side(figures),
+        "regime": side_by_side([np.ones(1), around.exposure, roughness + 0.25]),
+        "heating": side_by_side(around.heating),
+        "stirring": side_by_side(around.stirring),
+        "size": own.spread[usable],
     }
     return {name: array.astype(np.float32, copy=False) for name, array in inputs.items()}
 

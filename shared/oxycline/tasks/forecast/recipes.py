@@ -7,33 +7,41 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from oxycline.tasks.base import Config
+from oxycline.tasks.forecast import linear
 from oxycline.tasks.forecast.inputs import NEEDS
 from oxycline.tasks.forecast.network import Part, PicaNet
 from oxycline.tasks.forecast.paper.recipe import Paper
 from oxycline.training.recipe import Batch, Recipe, masked_mean
 
-_RIDGE_CASES = 20_000
+_RIDGE_CASES = 60_000
+_RIDGE_BATCH = 5_000
 
 
 class Default(Recipe):
     members: PositiveInt = 3
     steps: PositiveInt = 600
-    batch_size: PositiveInt = 192
-    learning_rate: PositiveFloat = 4e-3
-    weight_decay: NonNegativeFloat = 0.05
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 7e-3
+    weight_decay: NonNegativeFloat = 0.2
     refit: NonNegativeFloat = 0.5
     width: Annotated[int, Field(gt=0, le=512)] = 16
-    noise: NonNegativeFloat = 0.5
+    noise: NonNegativeFloat = 1.0
     """Added to the network's series in training, in spreads."""
-    shrinkage: PositiveFloat = 0.05
+    shrinkage: PositiveFloat = 0.02
     """Of the closed-form fit that the linear filter starts from."""
     outages: Annotated[float, Field(ge=0, lt=1)] = 0.08
     """The chance, in training, of losing each feed."""
     without: tuple[Part, ...] = ()
 
     def network(self, config: Config, example: Batch) -> nn.Module:
-        sample = self.augment(example.take(torch.randperm(len(example))[:_RIDGE_CASES]))
-        return PicaNet(sample, self.width, self.noise, self.shrinkage, self.without)
+        network = PicaNet(example, self.width, self.noise, self.without)
+        self.before_refit(network, example)
+        return network
+
+    def before_refit(self, member: nn.Module, whole: Batch) -> None:
+        assert isinstance(member, PicaNet)
+        batches = map(whole.take, torch.randperm(len(whole))[:_RIDGE_CASES].split(_RIDGE_BATCH))
+        member.ridge.copy_(linear.fit(map(self.augment, batches), member.typical_size.cpu(), self.shrinkage))
 
     def augment(self, batch: Batch) -> Batch:
         """Sites lose weather feeds for days, singly or all at once, and new ones have only a day's history."""
@@ -47,9 +55,12 @@ class Default(Recipe):
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         outputs = network(**batch.inputs)
         error = outputs["value"] - batch.truth
-        # Errors count in degrees, but less than in proportion, so that quiet levels are learnt too.
-        weight = batch.gain / batch.gain.mean()
-        fit = weight * nn.functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=2.0)
+        weight = linear.importance(batch)
+        fit = (
+            weight
+            / weight.mean()
+            * nn.functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=2.0)
+        )
         spread = error.detach().abs() / outputs["scale"] + outputs["scale"].log()
         return masked_mean(fit + 0.1 * spread, batch.known)
 

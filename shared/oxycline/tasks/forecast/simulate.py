@@ -1,5 +1,7 @@
 """Simulated records, for the demo and the tests."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from oxycline.arrays import join
@@ -18,7 +20,7 @@ def red_noise(rng: np.random.Generator, count: int, memory: float) -> np.ndarray
     return np.convolve(rng.normal(size=count + len(kernel) - 1), kernel / np.linalg.norm(kernel), "valid")
 
 
-def water_column(site: str, end: int, seed: int, days: int = 60) -> Readings:
+def water_column(site: str, end: int, seed: int, days: int = 60, levels: Sequence[float] = LEVELS) -> Readings:
     """A water column, heated by the sun, stirred by the wind and heaved by an internal tide."""
     rng = np.random.default_rng(seed)
     hour = end // HOUR + np.arange(1 - 24 * days, 1)
@@ -29,7 +31,7 @@ def water_column(site: str, end: int, seed: int, days: int = 60) -> Readings:
 
     z = np.arange(24) + 0.5  # layers of 1 m
     absorbed = -np.diff(np.exp(-np.arange(25) / 2.5))
-    water, column = 15 - 0.25 * z, np.empty((len(hour), len(LEVELS)))
+    water, column = 15 - 0.25 * z, np.empty((len(hour), len(levels)))
     heave = 0.9 * np.sin(2 * np.pi * hour / 12.42) + 0.3 * red_noise(rng, len(hour), 6)
     gradient = np.diff(np.eye(len(z)), axis=0)
     for step in range(len(hour)):
@@ -39,10 +41,10 @@ def water_column(site: str, end: int, seed: int, days: int = 60) -> Readings:
         # m2/h: wind mixing that fades with depth, and overturning wherever the column is unstable.
         mixing = 0.03 + 0.04 * wind[step] ** 2 * np.exp(-z[1:] / 2.5) + 5 * (np.diff(water) > 0)
         water = np.linalg.solve(np.eye(len(z)) + gradient.T * mixing @ gradient, water + heat * 3600 / _HEAT_CAPACITY)
-        column[step] = np.interp(np.multiply(LEVELS, 1 + heave[step] / 12), z, water)
+        column[step] = np.interp(np.multiply(levels, 1 + heave[step] / 12), z, water)
 
     column += rng.normal(0, 0.01, column.shape)
-    chain = [("temperature", value, level) for value, level in zip(column.T, LEVELS, strict=True)]
+    chain = [("temperature", value, level) for value, level in zip(column.T, levels, strict=True)]
     return _record(site, hour, chain, sun, wind, air)
 
 
