@@ -72,4 +72,6 @@ FROM runtime AS serve
 COPY --from=build-serve /opt/oxycline /opt/oxycline
 
 FROM serve AS edge
+# Readings wait here while the link is down.
+VOLUME /var/lib/oxycline
 CMD ["edge", "/etc/oxycline/oxycline.yaml"]

@@ -269,3 +269,14 @@ tests:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="OxyclineTrainerFailing", alertstate="firing"})
         eval_time: 30m
         exp_samples: [{labels: '{severity="warning"}', value: 1}]
+
+  - name: the first engine to be refused
+    interval: 1m
+    input_series:
+      - {series: 'oxycline_engines_refused_total{job="oxycline", task="optode"}', values: _x5 1x90}
+    alert_rule_test:
+      - {eval_time: 80m, alertname: OxyclineEngineRefused}
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="OxyclineEngineRefused", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{task="optode", severity="warning"}', value: 1}]

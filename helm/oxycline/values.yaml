@@ -1,5 +1,5 @@
 image:
-  # Where you pushed the images: <registry>/oxycline-serve, -grids and -trainer. Empty uses the nodes' own.
+  # Where you pushed the images: <registry>/oxycline-serve, -grids, -trainer and -engine. Empty uses the nodes' own.
   registry: ""
   # Defaults to the chart's appVersion.
   tag: ""
@@ -35,6 +35,8 @@ defaults:
   maxUnavailable: 1
   # Whether the pod may connect to more than Kafka and DNS.
   egress: true
+  # What the readiness probe asks. /readyz fails while Kafka is down.
+  readinessPath: /readyz
   # Whether it answers clients, and not only probes and Prometheus.
   clients: false
   # Which of the secrets it is given, besides the reader's token: writer-token, signing-key, public-key.
@@ -46,6 +48,7 @@ defaults:
   # Environment variables by name. OXYCLINE_SECTION__KEY overrides a setting for this service alone.
   env: {}
   # Names of Secrets whose keys become environment variables, such as a provider's password.
+  # Of this list and the next two, a service gets both the defaults and its own.
   envSecrets: []
   # The rest are passed to Kubernetes as they stand.
   volumes: []
@@ -100,6 +103,10 @@ services:
     secrets: [writer-token]
     resources:
       requests: {cpu: 100m}
+    # Kubernetes would wait five minutes before moving the alarms off a dead node.
+    tolerations:
+      - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 20}
+      - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 20}
   archive:
     archive: write
   trainer:
@@ -126,6 +133,8 @@ services:
     image: grids
     clients: true
     archive: read
+    # While Kafka is down the console must stay up, to show how old its data is.
+    readinessPath: /healthz
     secrets: [writer-token, public-key]
   # The state of the water, for Prometheus.
   exporter:
@@ -139,6 +148,8 @@ archive:
   storageClass: ""
   # With ReadWriteOnce, the pods that mount it are kept on one node.
   accessMode: ReadWriteOnce
+  # For the service account of the pods that use the archive, such as a cloud role that may reach its bucket.
+  serviceAccountAnnotations: {}
 
 kafka:
   # bundled, strimzi or external.
@@ -184,12 +195,15 @@ kafka:
 ingress:
   enabled: false
   className: ""
-  annotations: {}
+  annotations:
+    # The largest body that a service takes. nginx would refuse more than 1 MB, and so most of `oxycline send`.
+    nginx.ingress.kubernetes.io/proxy-body-size: 32m
   # A host name for each service to publish. Their paths interleave, so they cannot share one.
   hosts: {}
-  #   api: farm.example          # the console and the API
+  #   api: farm.example          # the console, the API and edge nodes
   #   ingest: in.farm.example    # readings
   #   camera: cam.farm.example   # frames
+  #   inference: ml.farm.example # the Open Inference Protocol
   tls:
     # Switch this off only if TLS ends in front of the ingress: tokens travel in every request.
     enabled: true
@@ -214,10 +228,6 @@ monitoring:
   dashboards:
     enabled: false
     labels: {grafana_dashboard: "1"}
-
-serviceAccount:
-  # Such as a cloud role that may use the archive's bucket. The pods get no Kubernetes API token.
-  annotations: {}
 
 # For every pod. On OpenShift, set the three ids to null.
 podSecurityContext:

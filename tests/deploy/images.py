@@ -10,7 +10,8 @@ import sys
 from tests.deploy.tools import ROOT
 
 # Compiling every module of torch would take minutes, and only PyPI's build of it is cached.
-BUILD_ARGS = {"UV_COMPILE_BYTECODE": "0", "TORCH_BACKEND": ""}
+# TensorRT is gigabytes, so its small edition stands in.
+BUILD_ARGS = {"UV_COMPILE_BYTECODE": "0", "TORCH_BACKEND": "", "TENSORRT": "tensorrt-rtx"}
 
 
 def stages():

@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 import yaml
 
+from deploy import chart_keys
 from oxycline.registry import keys
 from oxycline.settings.load import load
 from oxycline_cli.services import SERVICES
@@ -44,6 +45,7 @@ def settings_of(release, name, folder, others=None):
 def test_the_chart_is_clean_and_has_every_service_at_this_version(default):
     run("helm", "lint", "--strict", CHART)
     assert set(default.pods) == {*SERVICES, "kafka"} - {"engines"}
+    assert chart_keys.FILE.read_text() == chart_keys.text(), "run: python -m deploy.chart_keys"
     builder = container(Release.of(services={"engines": {"enabled": True}}), "engines")
     assert builder["resources"]["limits"]["nvidia.com/gpu"] == 1
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
@@ -91,6 +93,23 @@ def test_services_are_switched_sized_and_copied_on_their_own(default):
     assert {"name": "A", "value": '["river"]'} in container(release, "rivers")["env"]
     assert container(release, "ingest")["resources"]["limits"] == {"memory": "2Gi"}
     assert container(release, "alerts") == container(default, "alerts")
+    assert "weather" not in {url.split("=")[0] for url in container(release, "test")["args"]}
+
+
+def test_shared_secrets_reach_every_pod_and_a_cloud_role_only_the_archives():
+    release = Release.of(
+        defaults={"envSecrets": ["tokens"]},
+        services={"era5": {"envSecrets": ["cds"]}},
+        settings={"archive": {"url": "s3://farm/archive"}},
+        archive={"serviceAccountAnnotations": {"role": "bucket"}},
+    )
+    given = {
+        name: [each["secretRef"]["name"] for each in container(release, name)["envFrom"]] for name in ("era5", "test")
+    }
+    assert given == {"era5": ["tokens", "cds"], "test": ["tokens"]}
+    [role] = [each["metadata"] for each in release.kind("ServiceAccount").values() if "annotations" in each["metadata"]]
+    trusted = {name for name in release.pods if release.spec(name).get("serviceAccountName") == role["name"]}
+    assert trusted == {"archive", "trainer", "api"}
 
 
 def test_settings_arrive_as_written_and_only_sites_spare_a_restart(default, tmp_path):
@@ -140,6 +159,12 @@ def test_other_kafkas_and_existing_secrets_are_wired_through(kafka, login, autho
         ({"settings": {"sites": {"=1+1": {}}}}, "does not match pattern"),
         ({"settings": {"sites": {"../x": {}}}}, "does not match pattern"),
         ({"settings": {"registry": {"signing_key": "k" * 40}}}, "signing_key"),
+        ({"settings": {"alert": {}}}, "settings.alert is not a setting; choose from alerts,"),
+        (
+            {"settings": {"sites": {"pen": {"limits": {"oxygen_below": 6}}}}},
+            "settings.sites.pen.limits.oxygen_below is",
+        ),
+        ({"settings": {"sites": {"pen": {"sources": {"mqtt": [{"topik": "a"}]}}}}}, "sources.mqtt.topik is not"),
         ({"services": {"ingest": {"replica": 2}}}, "replica"),
         ({"services": {"ingets": {"replicas": 2}}}, "ingets"),
         ({"services": {"extra": {"like": "nothing"}}}, "no service nothing"),

@@ -19,6 +19,7 @@ EVERYTHING = {
     "settings": {"sites": {"pen": {}}},
     "services": {
         "ingest": {"replicas": 2},
+        "engines": {"enabled": True},
         "features": {"autoscaling": {"enabled": True}},
         "inference-river": {"like": "inference", "persistence": {"enabled": True}},
     },
@@ -134,6 +135,12 @@ def test_install_upgrade_rollback_and_reinstall_keep_the_secrets(cluster):
     del pods[0]["spec"]["securityContext"]
     assert "violates PodSecurity" in cluster.admit("sea", pods[:1], check=False).stderr
 
+    revoke = json.dumps({"data": {"writer-token": None}})
+    cluster.kubectl("patch", "-n", "sea", "secret/farm-oxycline-secrets", "-p", revoke)
+    cluster.helm("upgrade", "farm", CHART, "-n", "sea", "--reuse-values")
+    leaked, generated = generated, state()[0]
+    assert [key for key in leaked if leaked[key] != generated[key]] == ["writer-token"]
+
     cluster.helm("rollback", "farm", "1", "-n", "sea")
     assert state() == (generated, first)
     assert not cluster.get("sea", "horizontalpodautoscalers,ingresses")["items"]
@@ -148,8 +155,12 @@ def test_strimzi_installs_under_the_longest_name_and_gives_way_to_an_external_ka
     name = "a" * 53
     cluster.restricted("fjord")
     cluster.helm("install", name, CHART, "-n", "fjord", values={"kafka": {"mode": "strimzi"}})
-    assert len(cluster.get("fjord", "kafkas,kafkanodepools,kafkausers")["items"]) == 3
+    kafka, pool, _ = (
+        each["metadata"]["name"] for each in cluster.get("fjord", "kafkas,kafkanodepools,kafkausers")["items"]
+    )
+    assert len(f"{kafka}-{pool}-10") <= 63
     external = {"bootstrapServers": "kafka.example:9093", "username": "farm", "passwordSecret": "login"}
     external |= {"caSecret": "ca", "clientCertSecret": "me", "peers": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}
     cluster.helm("upgrade", name, CHART, "-n", "fjord", values={"kafka": {"mode": "external", "external": external}})
     cluster.admit("fjord", pods_of(Release(cluster.helm("get", "manifest", name, "-n", "fjord"))))
+    assert len(cluster.get("fjord", "kafkas,kafkanodepools")["items"]) == 2, "they hold what the archive may not yet"

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -39,7 +40,7 @@ class Farm:
     def __init__(self, folder, images):
         self.folder, self.inbox = folder, folder / "inbox"
         self.inbox.mkdir()
-        self.release = Release.of(settings=settings(self.inbox))
+        self.release = Release.of(settings=settings(self.inbox), services={"engines": {"enabled": True}})
         self.node = Node(folder, self.release, images)
         self.services = [name for name in self.release.pods if name != "kafka"]
         self.secrets = self.release.secrets["farm-oxycline-secrets"]
@@ -85,9 +86,12 @@ class Farm:
 
         return until(samples, lambda: f"no data for {expression}")
 
+    def headers(self, token):
+        return {"Authorization": f"Bearer {self.secrets[token]}"}
+
     def post(self, site, rows, token="writer-token"):
-        headers = {"Authorization": f"Bearer {self.secrets[token]}"}
-        return httpx.post(f"{self.node.url('ingest')}/v1/sites/{site}/readings", json=rows, headers=headers, timeout=60)
+        url = f"{self.node.url('ingest')}/v1/sites/{site}/readings"
+        return httpx.post(url, json=rows, headers=self.headers(token), timeout=60)
 
     def send(self, block, rows):
         client.send([replace(block, rows=block.rows[rows])], self.node.url("ingest"), self.secrets["writer-token"])
@@ -118,6 +122,11 @@ def learnt(farm):
     farm.query('oxycline_prediction_info{site="chain", model="persistence"}')
     farm.query('oxycline_model_swaps_total{service="inference"}')
     farm.send(chain, ~past)
+    asked = {"time": [times.iso(hour * times.HOUR) for hour in range(24)], "variable": ["temperature"] * 24}
+    inputs = [{"name": name, "datatype": "BYTES", "shape": [24], "data": data} for name, data in asked.items()]
+    inputs.append({"name": "value", "datatype": "FP64", "shape": [24], "data": np.linspace(9, 10, 24).tolist()})
+    url = f"{farm.node.url('inference')}/v2/models/profile-from-readings.chain/infer"
+    httpx.post(url, json={"inputs": inputs}, headers=farm.headers("reader-token"), timeout=120).raise_for_status()
 
 
 @pytest.fixture(scope="module")
@@ -139,23 +148,27 @@ def troubled(farm):
 
 
 def test_torch_is_in_the_trainers_image_alone(images):
-    installed = {
-        name: any(images.bin(name).glob("../lib/*/site-packages/torch")) for name in ("serve", "grids", "trainer")
-    }
-    assert installed == {"serve": False, "grids": False, "trainer": True}
-    for name in installed:
+    for name in ("serve", "grids", "engine", "trainer"):
+        assert any(images.bin(name).glob("../lib/*/site-packages/torch")) == (name == "trainer")
         subprocess.run([program("uv"), "pip", "check", "-p", images.bin(name) / "python"], check=True)
 
 
 def test_helm_test_passes_unless_a_site_is_faulty(farm):
     assert farm.node.start("test").wait() == 0, farm.node.log("test")
-    assert farm.node.start("test", Release.of(settings=settings(farm.inbox, typo={"depht": 2}))).wait() == 1
-    assert "sites.typo.depht" in farm.node.log("test")
+    assert farm.node.start("test", Release.of(settings=settings(farm.inbox, far={"latitude": 200}))).wait() == 1
+    assert "sites.far.latitude" in farm.node.log("test")
 
 
 def test_a_forecast_comes_out_from_a_model_that_the_trainer_signed(farm, learnt):
     farm.query('time() - oxycline_prediction_timestamp_seconds{site="chain", task="profile"} < 2 * 3600')
     farm.query('oxycline_prediction_info{site="chain", model!="persistence"}')
+
+
+def test_the_apis_image_has_the_console_and_reads_the_archives_volume(farm, learnt):
+    api = farm.node.url("api")
+    assert get(api).headers["content-type"].startswith("text/html")
+    readings = get(f"{api}/v1/sites/chain/readings?format=netcdf", headers=farm.headers("reader-token"))
+    assert readings.raise_for_status().content.startswith(b"\x89HDF")
 
 
 def test_a_site_added_by_an_upgrade_is_served_without_a_restart(farm):

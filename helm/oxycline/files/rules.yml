@@ -123,7 +123,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.stage }} could not process some messages."
-          action: List them with `oxycline dead-letters`, mend the cause, and replay them.
+          action: List them with `oxycline dead-letters list`, mend the cause, and replay them.
       - alert: OxyclineRowsRejected
         expr: sum by (namespace, source) (increase(oxycline_rows_rejected_total{job="oxycline"}[1h])) > 0
         for: 2h
@@ -186,6 +186,16 @@ groups:
         annotations:
           summary: A model's {{ $labels.what }} failed its check.
           action: Compare registry.public_key with `oxycline models key`. If they agree, find who else writes to Kafka.
+      - alert: OxyclineEngineRefused
+        expr: |
+          sum by (namespace, task) (
+            increase(oxycline_engines_refused_total{job="oxycline"}[1h]) > 0
+            or (oxycline_engines_refused_total{job="oxycline"} unless oxycline_engines_refused_total{job="oxycline"} offset 1h)
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A TensorRT engine for {{ $labels.task }} failed, so the model runs on the CPU.
+          action: Read the reason in the log, and try a higher engines.precision.
       - alert: OxyclineTrainerFailing
         expr: |
           sum by (namespace) (

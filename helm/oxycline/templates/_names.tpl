@@ -52,6 +52,10 @@ labels:
   {{- $like := omit (get $.Values.services $serve) "enabled" | deepCopy -}}
   {{- $service := mergeOverwrite (deepCopy $.Values.defaults) $like (deepCopy $own) (dict "name" $name "serve" $serve) -}}
   {{- $_ := set $service "single" (has $serve (list "cmems" "era5" "weather" "buoy" "camera" "trainer" "engines")) -}}
+  {{- range list "envSecrets" "volumes" "volumeMounts" -}}
+    {{- $_ = set $service . (concat (get $.Values.defaults .) (get $service .) | uniq) -}}
+  {{- end -}}
+  {{- $_ = set $service "account" (ternary "services" "archive" (eq $service.archive "none")) -}}
   {{- $_ = set $service "several" (or $service.autoscaling.enabled (gt (int $service.replicas) 1)) -}}
   {{- $_ = set $service "kind" (ternary "StatefulSet" "Deployment" $service.persistence.enabled) -}}
   {{- if dig "archive" "url" "" $.Values.settings }}{{ $_ = set $service "archive" "none" }}{{ end -}}

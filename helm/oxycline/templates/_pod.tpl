@@ -56,7 +56,7 @@ metadata:
     {{- with $service.podAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   {{- include "oxycline.podBasics" $root | nindent 2 }}
-  serviceAccountName: {{ $name }}-services
+  serviceAccountName: {{ $name }}-{{ $service.account }}
   securityContext: {{- toYaml $root.Values.podSecurityContext | nindent 4 }}
   terminationGracePeriodSeconds: 40
   {{- range $key, $value := pick $service "nodeSelector" "tolerations" "priorityClassName" "runtimeClassName" }}
@@ -80,7 +80,7 @@ spec:
       image: {{ include "oxycline.image" (list $root $service.image) | quote }}
       imagePullPolicy: {{ $root.Values.image.pullPolicy }}
       command: [oxycline]
-      args: {{ $service.args | default (list "serve" $service.serve "/etc/oxycline/oxycline.yaml") | toJson }}
+      args: [serve, {{ $service.serve }}, /etc/oxycline/oxycline.yaml]
       env:
         {{- $variables := dict
           "reader-token" "OXYCLINE_HTTP__READER_TOKEN"
@@ -120,7 +120,7 @@ spec:
         timeoutSeconds: 10
         failureThreshold: 4
       readinessProbe:
-        httpGet: {path: /readyz, port: http}
+        httpGet: {path: {{ $service.readinessPath }}, port: http}
         periodSeconds: 5
         timeoutSeconds: 5
       {{- if $service.clients }}

@@ -71,3 +71,22 @@ peers: {{ toJson .peers }}
 -}}
 {{ mergeOverwrite $ours (deepCopy .Values.settings) | toYaml }}
 {{- end }}
+
+{{/*
+Refuses a key that the services would. Running ones only log it, and it would stop them at their next restart.
+Takes (list value keys path), with keys from files/settings-keys.yaml.
+*/}}
+{{- define "oxycline.checkKeys" -}}
+{{- $value := index . 0 }}{{ $keys := index . 1 }}{{ $path := index . 2 -}}
+{{- if and $keys (kindIs "slice" $value) -}}
+  {{- range $value }}{{ include "oxycline.checkKeys" (list . $keys $path) }}{{ end -}}
+{{- else if and $keys (kindIs "map" $value) -}}
+  {{- range $key, $inner := $value -}}
+    {{- $known := ternary "*" $key (hasKey $keys "*") -}}
+    {{- if not (hasKey $keys $known) -}}
+      {{- fail (printf "%s.%s is not a setting; choose from %s" $path $key (keys $keys | sortAlpha | join ", ")) -}}
+    {{- end -}}
+    {{- include "oxycline.checkKeys" (list $inner (get $keys $known) (printf "%s.%s" $path $key)) -}}
+  {{- end -}}
+{{- end -}}
+{{- end }}

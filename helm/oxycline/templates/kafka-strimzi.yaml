@@ -7,6 +7,8 @@ kind: Kafka
 metadata:
   name: {{ $name }}
   namespace: {{ quote .Release.Namespace }}
+  # It holds the cluster's id. One made anew would get another, and could not use the brokers' volumes.
+  annotations: {helm.sh/resource-policy: keep}
 spec:
   kafka:
     {{- with $strimzi.version }}
@@ -33,8 +35,12 @@ spec:
 apiVersion: kafka.strimzi.io/v1
 kind: KafkaNodePool
 metadata:
-  {{- include "oxycline.metadata" (list . "nodes") | nindent 2 }}
+  # Short, since a broker's host name is CLUSTER-POOL-NUMBER.
+  name: nodes-{{ sha256sum $name | trunc 6 }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
     strimzi.io/cluster: {{ $name }}
+  annotations: {helm.sh/resource-policy: keep}
 spec:
   replicas: {{ $strimzi.replicas }}
   roles: [controller, broker]

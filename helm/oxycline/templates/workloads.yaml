@@ -1,8 +1,13 @@
 apiVersion: v1
 kind: ServiceAccount
+metadata: {{- include "oxycline.metadata" (list . "services") | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
 metadata:
-  {{- include "oxycline.metadata" (list . "services") | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- include "oxycline.metadata" (list . "archive") | nindent 2 }}
+  {{- with .Values.archive.serviceAccountAnnotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 automountServiceAccountToken: false

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -181,3 +183,10 @@ def test_limits_and_values_that_are_not_finite(http, client, inputs):
         assert "null, NaN or" in http.post(INFER, json=request).json()["error"]
     request = in_json(inputs) | {"outputs": [{"name": "mood"}]}
     assert "the outputs are value" in http.post(INFER, json=request).json()["error"]
+
+
+def test_the_manuals_example_runs(http, capsys):
+    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/protocol.md").read_text(), re.S)[1]
+    code = code.replace("localhost:8470", http.base_url.netloc.decode()).replace(".pen", ".bare")
+    exec(code, {"token": READER["Authorization"].split()[1]})
+    assert capsys.readouterr().out == "b'2026-06-02T23:00:00Z' 14.3\n"

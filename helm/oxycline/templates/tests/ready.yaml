@@ -1,3 +1,17 @@
+{{- /* A service's pod in all but its command, so that it loads the settings as they do. */}}
+{{- $own := dict "name" "test" "serve" "test" "account" "services" "image" "serve" "archive" "none" "clients" false }}
+{{- $service := mergeOverwrite (deepCopy .Values.defaults) $own (dict "persistence" (dict "enabled" false)) }}
+{{- $spec := (include "oxycline.pod" (list . $service) | fromYaml).spec }}
+{{- $container := omit (first $spec.containers) "ports" "startupProbe" "livenessProbe" "readinessProbe" }}
+{{- $urls := list }}
+{{- range $name, $each := include "oxycline.services" . | fromJson }}
+  {{- if or .several (gt (int .replicas) 0) }}
+    {{- $urls = append $urls (printf "%s=http://%s-%[1]s.%[3]s.svc:8470" $name (include "oxycline.name" $) $.Release.Namespace) }}
+  {{- end }}
+{{- end }}
+{{- $_ := set $container "command" (list "python" "-c" (.Files.Get "files/check.py")) }}
+{{- $_ = set $container "args" $urls }}
+{{- $_ = set $spec "containers" (list $container) }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -5,35 +19,4 @@ metadata:
   annotations:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
-spec:
-  {{- include "oxycline.podBasics" . | nindent 2 }}
-  serviceAccountName: {{ include "oxycline.name" . }}-services
-  securityContext: {{- toYaml .Values.podSecurityContext | nindent 4 }}
-  restartPolicy: Never
-  containers:
-    - name: test
-      image: {{ include "oxycline.image" (list . "serve") | quote }}
-      imagePullPolicy: {{ .Values.image.pullPolicy }}
-      command:
-        - python
-        - -c
-        - {{ .Files.Get "files/check.py" | toYaml | indent 8 | trim }}
-      args:
-        {{- range $name, $_ := include "oxycline.services" . | fromJson }}
-        - {{ $name }}=http://{{ include "oxycline.name" $ }}-{{ $name }}.{{ $.Release.Namespace }}.svc:8470
-        {{- end }}
-      env:
-        - name: READER_TOKEN
-          valueFrom:
-            secretKeyRef: {name: {{ include "oxycline.secretName" . | quote }}, key: reader-token}
-      resources:
-        requests: {cpu: 10m, memory: 64Mi}
-        limits: {memory: 256Mi}
-      {{- include "oxycline.hardened" . | nindent 6 }}
-      volumeMounts:
-        - {name: settings, mountPath: /etc/oxycline, readOnly: true}
-  volumes:
-    - name: settings
-      projected:
-        sources:
-          - secret: {name: {{ include "oxycline.name" . }}-settings}
+spec: {{- set $spec "restartPolicy" "Never" | toYaml | nindent 2 }}
