@@ -42,6 +42,11 @@ def measurements(rows: np.ndarray, received: int) -> np.ndarray:
     return rows.take(np.argsort(rows["time"], kind="stable"))
 
 
+def too_high(rows: np.ndarray) -> np.ndarray:
+    """More oxygen than water holds, as from a probe that sends % or umol/L under the name of mg/L."""
+    return rows.compress((rows["variable"] == CODES["oxygen"]) & (rows["value"] > variables.HIGH[CODES["oxygen"]]))
+
+
 def levels(column: np.ndarray) -> list[float | None]:
     return [None if level != level else level for level in column.astype(float).round(3).tolist()]
 

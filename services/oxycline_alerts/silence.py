@@ -1,5 +1,7 @@
 """Alerts for a source that has stopped sending, and for an oxygen sensor that has while its source goes on."""
 
+from dataclasses import replace
+
 from oxycline import site_events
 from oxycline.messages.alerts import Alert, AlertKind
 from oxycline.times import DAY, MINUTE, micros
@@ -7,6 +9,7 @@ from oxycline_alerts import wording
 from oxycline_alerts.announcer import Announcer, unanswered
 from oxycline_alerts.liveness import Liveness
 from oxycline_alerts.memory import Memory
+from oxycline_alerts.rules import Sample
 from oxycline_alerts.track import Track
 
 RETIRED_AFTER = 7 * DAY
@@ -25,6 +28,14 @@ class Silences:
             # Its sensors may come back in separate messages.
             for track in self._tracks(name):
                 track.liveness.heard = max(track.liveness.heard, received)
+
+    def expect_oxygen(self, name: str, useless: Sample, received: int) -> None:
+        """A probe that has never given a possible value has no track, and so could never fall silent. Start one."""
+        self.hear_source(name, [useless.time], received)
+        source = self._memory.sources[name]
+        if source.gaps and not any(track.rule in ("oxygen", "saturation") for track in self._tracks(name)):
+            liveness = replace(source, heard=source.heard - 1, alert=None)
+            self._memory.tracks.append(Track("oxygen", name, received, useless, liveness=liveness))
 
     def end(self, liveness: Liveness, reason: str) -> None:
         self._say.clear(liveness.alert, reason)

@@ -42,6 +42,12 @@ class Watch:
         return self._say.steps
 
     def readings(self, block: Readings, received: int, oldest: int) -> None:
+        if (
+            len(useless := measured.too_high(block.rows))
+            and (last := useless[useless["time"].argmax()])["time"] >= oldest
+        ):
+            sample = Sample(int(last["time"]), measured.levels(last["level"][None])[0], -1, float(last["value"]), None)
+            self._silences.expect_oxygen(block.source, sample, received)
         if not len(rows := measured.measurements(block.rows, received)):
             return
         rows["time"] += self._clock_error(block.source, int(rows["time"][-1]), received, oldest)

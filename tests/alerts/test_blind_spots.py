@@ -133,6 +133,15 @@ def test_a_real_probe_is_not_taken_for_a_model(sensor):
     assert pen.story == [RAISED]
 
 
+def test_a_new_probe_that_sends_percent_as_mg_l_is_reported_until_it_is_mended():
+    pen = Pen()
+    pen.live([95, 96, 94, 95, 96])
+    assert pen.story == ["sensor-silent raised"]
+    assert "with oxygen at 96 mg/L" in pen.alerts[0].text
+    pen.live([8, 2, 2])
+    assert pen.story[1:] == ["sensor-silent cleared", RAISED]
+
+
 def test_an_alarm_in_percent_ends_once_the_probes_mg_l_return():
     pen = Pen()
     pen.live([30, 30], variable="oxygen_saturation")
