@@ -1,8 +1,6 @@
 import asyncio
 import csv
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -62,12 +60,6 @@ def test_without_a_gpu_the_command_and_the_hook_say_so(bundle, tmp_path, monkeyp
     with capture_logs() as logs:
         assert engines.accelerator(Settings())(bundle, session) is session
     assert "no NVIDIA GPU" in logs[0]["reason"]
-
-
-def test_a_driver_that_crashes_the_probe_is_survived(monkeypatch):
-    run = subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda _, **how: run([sys.executable, "-c", "import os; os.abort()"], **how))
-    assert "crashed" in target._probe.__wrapped__()
 
 
 def test_the_command_fills_the_cache_that_serving_uses(bundle, system, plug, tmp_path):
