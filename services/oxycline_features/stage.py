@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import NamedTuple
 
-from oxycline import features, tasks
-from oxycline.arrays import join, pack, unpack
+from oxycline import features, replays, tasks
+from oxycline.arrays import Arrays, join, pack, unpack
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Outgoing
 from oxycline.messages import frames, observations
@@ -15,6 +15,7 @@ from oxycline.site_events import SiteEvents, flagged
 
 class Arrival(NamedTuple):
     block: Readings
+    offset: int
     received: int
 
 
@@ -28,7 +29,7 @@ class FeatureStage:
 
     def decode(self, message: Incoming) -> Arrival:
         decode = frames.decode if message.topic == topics.FRAMES else observations.decode
-        return Arrival(decode(message.value), message.timestamp)
+        return Arrival(decode(message.value), message.offset, message.timestamp)
 
     def process(self, batch: Mapping[str, list[Arrival]], state: MutableMapping[str, bytes]) -> list[Outgoing]:
         outputs = []
@@ -44,16 +45,24 @@ class FeatureStage:
         site = self._runtime.settings.site(name)
         wanted, memory = [tasks.get(task) for task in site.tasks], unpack(state.get(name))
         for run in _runs_in_order(arrivals):
-            blocks = [block for block, _ in run]
+            blocks = [arrival.block for arrival in run]
             rows = flagged(join(*(block.rows for block in blocks)), self._events.of(name))
             step = features.advance(memory, rows, site, wanted, run[-1].received, gather_frames(blocks))
             memory = step.memory
             for source in dict.fromkeys(block.source for block in blocks):
                 rows = step.checked.compress(step.checked["source"] == source_code(source))
                 yield from observations.outgoing(topics.CHECKED, Readings(name, source, rows))
+            origin = _origin(run)
             for task, pieces in step.features.items():
-                yield from (Outgoing(topics.features(task), name, pack(piece)) for piece in pieces)
+                yield from (Outgoing(topics.features(task), name, pack(piece | origin)) for piece in pieces)
         state[name] = pack(memory)
+
+
+def _origin(run: list[Arrival]) -> Arrays:
+    if any(arrival.block.frames is not None for arrival in run):
+        return {}  # two topics' offsets cannot be compared
+    first, last = run[0], run[-1]
+    return replays.origin((first.offset, first.received), (last.offset, last.received), last.block.times.max())
 
 
 def _runs_in_order(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping
+from typing import NamedTuple
 
 import numpy as np
 
+from oxycline import replays
 from oxycline.arrays import Arrays, pack, unpack
 from oxycline.bus import topics
 from oxycline.bus.base import Incoming, Outgoing
@@ -21,6 +23,12 @@ from oxycline_inference.models import Models
 
 GROUP_CASES = 2048
 """Cases are gathered across sites up to about this many, which bounds memory during a backfill."""
+
+
+class Question(NamedTuple):
+    site: str
+    cases: Cases
+    origin: np.ndarray | None
 
 
 class InferenceStage:
@@ -42,20 +50,23 @@ class InferenceStage:
             sites[self._models.serving(site)].append(site)
         messages = []
         for predictor, names in sites.items():
-            for group in _groups((site, predictor.cases(piece, site)) for site in names for piece in batch[site]):
-                for (site, cases), outputs in zip(group, predictor.run([cases for _, cases in group]), strict=True):
-                    memory, answers = self._answer(predictor, unpack(state.get(site)), cases, outputs, site)
-                    state[site] = pack(memory)
+            for group in _groups(_question(predictor, site, piece) for site in names for piece in batch[site]):
+                for question, outputs in zip(group, predictor.run([each.cases for each in group]), strict=True):
+                    memory, answers = self._answer(predictor, unpack(state.get(question.site)), question, outputs)
+                    state[question.site] = pack(memory)
                     messages += answers
         return messages
 
     def _answer(
-        self, predictor: Predictor, earlier: Arrays, cases: Cases, outputs: Arrays, name: str
+        self, predictor: Predictor, earlier: Arrays, question: Question, outputs: Arrays
     ) -> tuple[Arrays, list[Outgoing]]:
+        name, cases, origin = question
         site = self._runtime.settings.site(name)
         if self._filmed:  # no frame is issued twice, so hours of them need not be kept open in the state
             site = site.model_copy(update={"allowance_hours": 0})
         memory, estimates = predictor.answer(earlier, cases, outputs, name, site)
+        if origin is not None:
+            memory["reach"], estimates = replays.unanswered(earlier.get("reach"), origin, estimates)
         metrics.PREDICTIONS.labels(self._task.name).inc(len(estimates.columns["value"]))
         messages = predictions.outgoing(estimates)
         if self._filmed:
@@ -67,11 +78,16 @@ class InferenceStage:
         return memory, messages
 
 
-def _groups(items: Iterator[tuple[str, Cases]]) -> Iterator[list[tuple[str, Cases]]]:
+def _question(predictor: Predictor, site: str, piece: Arrays) -> Question:
+    features = {name: array for name, array in piece.items() if name != replays.ORIGIN}
+    return Question(site, predictor.cases(features, site), piece.get(replays.ORIGIN))
+
+
+def _groups(items: Iterator[Question]) -> Iterator[list[Question]]:
     group, size = [], 0
     for item in items:
         group.append(item)
-        if (size := size + len(item[1].issued)) >= GROUP_CASES:
+        if (size := size + len(item.cases.issued)) >= GROUP_CASES:
             yield group
             group, size = [], 0
     if group:

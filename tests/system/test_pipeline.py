@@ -12,11 +12,18 @@ import pytest
 from oxycline import features, variables
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
+from oxycline.bus.kafka_client import admin
 from oxycline.messages import observations
 from oxycline.messages.dead_letters import DeadLetter
+from oxycline.messages.site_events import SiteEvent
 from oxycline.models.predictor import Predictor
 from oxycline.publish import publish
+from oxycline.readings import Flag
+from oxycline.service.host import hosting
+from oxycline.site_events import publish_event
 from oxycline.tasks.forecast.task import PROFILE
+from oxycline.times import HOUR, to_datetime
+from oxycline_cli.services import factories
 from tests.support import records
 from tests.support.system import eventually, oxycline
 
@@ -118,4 +125,43 @@ async def test_a_kill_in_the_middle_of_a_backfill_changes_nothing(system, transp
     # On Kafka the successor has none of the dead worker's disk.
     system.start("features", env={"OXYCLINE_DATA_DIR": "elsewhere"} if transport else {})
     expected = undisturbed(profile_bundle, block)
+    assert records.same(await system.predictions_become(expected), expected)
+
+
+async def test_readings_from_a_probe_out_of_the_water_are_flagged_and_reach_no_model(system):
+    runtime, block = system.configure(), records.series("temperature", range(30), [9.0] * 28 + [11, 11], level=5)
+    start, end = (to_datetime(records.START + hour * HOUR) for hour in (28, 40))
+    await publish_event(
+        system.bus, SiteEvent(id="a", site="pen", kind="out-of-water", start=start, end=end, created=end)
+    )
+    async with hosting(runtime, factories("features", "inference"), 0):
+        await publish(runtime, [block], "test")
+        expected = undisturbed(None, records.hours(block, 0, 28))
+        assert records.same(await system.predictions_become(expected), expected)
+    [checked] = await system.read(topics.CHECKED)
+    assert (observations.decode(checked.value).rows["flag"] == Flag.FAIL).tolist() == [False] * 28 + [True] * 2
+
+
+async def test_a_workers_old_disk_does_no_harm_when_the_topics_are_made_anew(system, on_kafka):
+    runtime = system.configure(**on_kafka, inference={"tasks": ["profile"]})
+    first = system.start("features")
+    for hour in range(4):
+        await publish(runtime, [records.hours(records.water(days=2), 12 * hour, 12 * hour + 12)], "test")
+        await system.read(topics.CHECKED, lambda seen, hour=hour: len(seen) > hour)
+    first.process.terminate()
+    first.process.wait(60)
+    async with admin(runtime.settings.kafka) as client:
+        mine = [name for name in await client.list_topics() if name.startswith(runtime.settings.topics.prefix)]
+        await client.delete_topics(mine)
+
+        async def gone():
+            return not set(mine) & set(await client.list_topics())
+
+        await eventually(gone)
+    await system.bus.close()
+    system.runtime = None
+    runtime, block = system.configure(**on_kafka, inference={"tasks": ["profile"]}), records.water(days=1, seed=9)
+    system.start("features"), system.start("inference")
+    await publish(runtime, [block], "test")
+    expected = undisturbed(None, block)
     assert records.same(await system.predictions_become(expected), expected)
