@@ -127,7 +127,8 @@ def _rows(
             own_depth[:] = own_level[:] = measure.depth
     dry = ~variables.SUBMERGED[rows["variable"]]
     rows["depth"][dry] = rows["level"][dry] = np.nan
-    return rows.compress(~np.isnan(rows["value"]).ravel())
+    empty = np.isnan(rows["value"]).ravel()
+    return rows.compress(~empty) if empty.any() else rows.ravel()
 
 
 def _sites(table: Table, made: Plan, hints: Hints) -> tuple[list[str], np.ndarray]:

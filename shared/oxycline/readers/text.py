@@ -100,6 +100,7 @@ def _read_regular(text: str, separator: str, hints: Hints) -> Parsed | None:
         return None
     made, first = plan(section.header, section.units, hints.columns), section.lines[0]
     body = text.split("\n", first - 1)[-1].rstrip("\n").encode()
+    pool = pa.system_memory_pool()  # the default one keeps ten times what it was asked for
     names = [str(place) for place in range(len(section.header))]
     try:
         found = arrow.read_csv(
@@ -107,16 +108,18 @@ def _read_regular(text: str, separator: str, hints: Hints) -> Parsed | None:
             arrow.ReadOptions(column_names=names, use_threads=False),
             arrow.ParseOptions(delimiter=separator),
             arrow.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), include_columns=[names[at] for at in made.used]
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+                include_columns=[names[at] for at in made.used],
             ),
+            memory_pool=pool,
         )
     except pa.ArrowInvalid:
         return None
     if len(found) != body.count(b"\n") + 1:
         return None
-    encoded = {place: found[names[place]].combine_chunks().dictionary_encode() for place in made.used}
+    encoded = {at: found[names[at]].unify_dictionaries(pool).combine_chunks(pool) for at in made.used}
     columns = {at: Column(each.dictionary.to_pylist(), np.from_dlpack(each.indices)) for at, each in encoded.items()}
-    del body, found
+    del body, found, encoded
     if section.time_at not in columns or not all(map(STAMP.match, columns[section.time_at].cells)):
         return None
     lines = first + np.arange(len(columns[section.time_at].index))
