@@ -105,3 +105,8 @@ def test_junk_is_refused_by_name(tmp_path, data):
     (path := tmp_path / "junk").write_bytes(data)
     with pytest.raises(UserError, match="junk"):
         read_file(path, Hints())
+
+
+def test_a_damaged_page_gives_its_whole_rows():
+    page = LAYOUTS["vusitu"][0].replace("</table></html>", "<![<tr><td>2025-06-01 09:00:00<td>7<td>5")
+    assert values(read(page)) == LAYOUTS["vusitu"][1]

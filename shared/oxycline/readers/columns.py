@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 class Column(NamedTuple):
     cells: list[str]
-    index: np.ndarray
+    index: np.ndarray  # type: ignore[assignment]
     """For each row, its place in `cells`."""
 
     @classmethod

@@ -63,7 +63,7 @@ class Plan:
 
     @property
     def used(self) -> set[int]:
-        return {*self.times, *self.roles.values(), *self.measures, *self.flags.values(), *(self.depth or ())[:1]}  # type: ignore[arg-type]
+        return {*self.times, *self.roles.values(), *self.measures, *self.flags.values(), *(self.depth or ())[:1]}
 
 
 def parse_meanings(pairs: Iterable[str]) -> Meanings:

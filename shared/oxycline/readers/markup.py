@@ -1,37 +1,33 @@
 """The rows of a web page's tables, which is how In-Situ's VuSitu exports an Aqua TROLL's log."""
 
+import html
 import re
-from html.parser import HTMLParser
+from collections.abc import Iterator
 
 from oxycline.readers.sections import Row
+
+# On a damaged page the standard library's parser fails an assertion, or takes quadratic time.
+_TAG_AND_TEXT = re.compile(r"<(/?\w*+)[^<>]*+>([^<]*)")
 
 
 def is_html(text: str) -> bool:
     return re.match(r"(?i)\s*<(!doctype html|html|table)\b", text) is not None
 
 
-def rows(text: str) -> list[Row]:
-    (page := _Page()).feed(text)
-    return [(line, [" ".join("".join(cell).split()) for cell in cells]) for line, cells in page.rows]
-
-
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.rows: list[tuple[int, list[list[str]]]] = []
-        self._cell: list[str] | None = None
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "tr":
-            self.rows.append((self.getpos()[0], []))
-        elif tag in ("td", "th") and self.rows:
-            self._cell = []
-            self.rows[-1][1].append(self._cell)
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag in ("td", "th", "tr", "table"):
-            self._cell = None
-
-    def handle_data(self, data: str) -> None:
-        if self._cell is not None:
-            self._cell.append(data)
+def rows(text: str) -> Iterator[Row]:
+    """A row counts once it is closed, so a page that is cut short gives no half of a number."""
+    line, start = 1, 0
+    cells: list[str] = []
+    cell: list[str] | None = None
+    for match in _TAG_AND_TEXT.finditer(text):
+        tag = match[1].lower()
+        if tag in ("td", "th", "/td", "/th", "tr", "/tr", "/table"):
+            if cell is not None:
+                cells.append(" ".join(html.unescape("".join(cell)[:1000]).split()))
+            cell = [] if tag in ("td", "th") else None
+        if tag in ("tr", "/tr", "/table") and cells:
+            line, start = line + text.count("\n", start, match.start()), match.start()
+            yield line, cells
+            cells = []
+        if cell is not None:
+            cell.append(match[2])

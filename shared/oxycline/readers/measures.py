@@ -63,7 +63,7 @@ def _long(table: Table, plan: Plan, numbers: Numbers, flag: int | np.ndarray) ->
     named = table.columns[plan.roles["variable"]]
     if "unit" in plan.roles:
         named = named.beside(table.columns[plan.roles["unit"]])
-    code, factor, offset = np.array(table.parse(named, _kind, (0, np.nan, 0)))[named.index].T
+    code, factor, offset = np.array(table.parse(named, _kind, (0, np.nan, 0.0)))[named.index].T
     value, limits = numbers.read(plan.roles["value"], "value")
     return Measure(code.astype(np.uint8), value * factor + offset, _censor(table, "value", flag, limits))
 

@@ -29,7 +29,8 @@ def read_cnv(text: str, hints: Hints) -> Parsed:
     stamp = _clock([short for short, _, _ in named], settings)
     zone = "Z" if re.search("NMEA|UTC", settings.get("start_time", "")) else ""
 
-    rows, lines = [], []
+    rows: list[list[str]] = []
+    lines = []
     for line, written in enumerate(body.split("\n")[1:], head.count("\n") + 3):
         cells = written.split()
         if len(cells) < len(named) and len(written) == _WIDTH * len(named):  # wide numbers touch
