@@ -65,7 +65,8 @@ class Chaos:
 
     async def remove(self):
         if not (spare := [service for service in WORKERS if self._count(service) > 1]):
-            return await self.add()
+            await self.add()
+            return
         del self.running[worker := self._pick(*spare)]
         worker.process.terminate()
         assert await asyncio.to_thread(worker.process.wait) == 0, worker.log.read_text()
