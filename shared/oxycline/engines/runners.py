@@ -22,6 +22,7 @@ def wrap(plan: bytes, graph: bytes) -> bytes:
         [each.name for each in outputs],
         name="engine",
         domain="com.microsoft",
+        source=PROVIDER,
         embed_mode=1,
         ep_cache_context=plan,
     )
