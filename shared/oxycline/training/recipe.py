@@ -93,6 +93,10 @@ class Recipe(BaseModel, ABC):
     def before_refit(self, member: nn.Module, whole: Batch) -> None:
         """Redo on the whole record whatever `network` fitted in closed form."""
 
+    def widths(self, conformal: list[float], later: Batch) -> list[float]:
+        """The multiples of `scale` to serve, given those that held nine in ten of the `later` cases."""
+        return conformal
+
     def ensemble(self, members: Sequence[nn.Module]) -> nn.Module:
         return Ensemble(members)
 

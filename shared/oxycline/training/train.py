@@ -65,7 +65,7 @@ def train(
         depths_m=depths.tolist() if len(depths) <= 128 else depths[[0, -1]].tolist(),
         first=times.to_datetime(data.cases.issued[0]),
         last=times.to_datetime(data.cases.time[data.batch.known.numpy()].max()),
-        calibration=_calibration(data, late.numpy(), outputs),
+        calibration=recipe.widths(_calibration(data, late.numpy(), outputs), later),
         scores=_scores(data, late.numpy(), outputs),
     )
     return Bundle.of(manifest, export(ensemble, later.take(torch.linspace(0, len(later) - 1, CHECK_CASES).long())))

@@ -114,6 +114,33 @@ def test_without_a_thermometer_the_interval_widens(network, film):
     assert np.mean(bare["upper"] - bare["lower"]) > 1.5 * np.mean(whole["upper"] - whole["lower"])
 
 
+def test_a_knock_to_the_camera_changes_nothing(network, film):
+    moved = altered(film[1], lambda pixels: np.roll(pixels, (3, -2), (1, 2)))
+    assert predict(network, moved)["value"] == pytest.approx(predict(network, film[1])["value"], abs=0.1)
+
+
+def test_the_date_moves_no_reading_but_an_old_calibration_widens_the_interval(network, film):
+    fresh = replace(film[1], rows=film[1].rows[::2].copy(), frames=film[1].frames.copy())
+    before = predict(network, fresh)
+    for table in (fresh.rows, fresh.frames):
+        table["time"] += 30 * DAY + 12345
+    after = predict(network, fresh)
+    assert after["value"] == pytest.approx(before["value"])
+    assert np.median((after["upper"] - after["value"]) / (before["upper"] - before["value"])) > 2
+
+
+def test_a_camera_behind_a_red_filter_does_not_take_algae_for_oxygen(film):
+    def filtered(pixels):
+        return pixels * [1, 0, 0] + np.random.default_rng(0).integers(1, 4, pixels.shape)
+
+    bundle = train(OPTODE, of(altered(film[0], filtered)), options={"members": 1, "steps": 4})
+    predictor, clean = Predictor.of(bundle, unproven=True), film[0].between(end=START - 5.5 * DAY)
+    before = predict(predictor, altered(clean, filtered))
+    after = predict(predictor, altered(clean, lambda pixels: filtered(simulate.occlude(pixels, X < 16))))
+    assert (before["state"] == "good").mean() > 0.9
+    assert after["value"] == pytest.approx(before["value"], abs=0.5)
+
+
 def test_an_uncalibrated_film_says_so(film):
     got = predict(Predictor(OPTODE), film[1])
     assert (set(got["status"]), set(got["reason"])) == ({"no-estimate"}, {"no calibration"})

@@ -76,17 +76,16 @@ class VitPinn(nn.Module):
     Oxygen comes from inverting the law, so the transformer can weigh the evidence but cannot invent a reading.
     """
 
-    margin: Tensor
-
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
         self.film, self.transformer = Film(), Transformer(3, 1, width, depth)
         self.fouling, self.confidence = _silent(width, _FINE**2), _silent(width, _FINE**2)
         self.stern_volmer, self.error = _silent(width, 2), _silent(width, 1)
         self.error_terms = nn.Parameter(torch.tensor([0.004, 0.015, 0.05]).log() / 10)
-        self.register_buffer("margin", torch.ones(1))
 
-    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor
+    ) -> dict[str, Tensor]:
         film = self.film
         view, at = film.view(film.logs(frame)), film.conditions(temperature, trend, None)
         read = self.read(view, at)
@@ -94,7 +93,7 @@ class VitPinn(nn.Module):
         fouled = pool(film.area, fouling)
         residual = (film.residual(view, value[:, 0], at) + film.dimming(view)).clamp(-5, 1).exp() - 1
         on_film = (film.area > 1e-3).float()
-        scale = self.margin * (read["scale"].square() + film.staleness(age).square()).sqrt()
+        scale = (read["scale"].square() + film.staleness(age).square()).sqrt()
         return {
             "value": only_if((readable > 0) & (fouled < BLIND_ABOVE), value),
             # Without a thermometer, 5 degC either way is about a tenth of the reading.
@@ -140,7 +139,9 @@ class PlainVit(nn.Module):
         self.register_buffer("usual", (example + 1).log().mean(0))
         self.transformer, self.head = Transformer(3, 8, width, depth), _silent(width, 2)
 
-    def forward(self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor
+    ) -> dict[str, Tensor]:
         maps = ((frame + 1).log() - self.usual).permute(0, 3, 1, 2).flatten(2)
         whole, _, attention = self.transformer(maps, torch.cat([temperature, 5 * trend.flatten(1)], 1))
         value, scale = self.head(whole).split(1, 1)

@@ -17,7 +17,7 @@ from oxycline.tasks.optode.network import only_if
 from oxycline.tasks.optode.recipes import FilmRecipe
 from oxycline.training.recipe import Batch
 
-MODELS = {"vit": "vit_small_patch16_224.augreg_in21k_ft_in1k", "resnet": "resnet18.tv_in1k"}
+MODELS = {"vit": "vit_small_patch16_224.augreg_in21k_ft_in1k", "resnet": "resnet18.a1_in1k"}
 
 
 def backbone(kind: str, weights: str) -> Any:
@@ -87,7 +87,13 @@ class PaperNetwork(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(config["std"])[:, None, None])
 
     def forward(
-        self, frame: Tensor, temperature: Tensor, trend: Tensor, readable: Tensor, age: Tensor, truth: Tensor | None = None
+        self,
+        frame: Tensor,
+        temperature: Tensor,
+        trend: Tensor,
+        readable: Tensor,
+        age: Tensor,
+        truth: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """The residual is taken at the `truth` in training, and at the prediction otherwise."""
         summary, grid, attention = self.body((frame.permute(0, 3, 1, 2) - self.mean) / self.std)  # type: ignore[operator]

@@ -17,6 +17,8 @@ from oxycline.training.recipe import Batch, Recipe
 
 _CLEAN, _FOULED = 0.04, 0.3
 """The usual size of a pixel's log residual, when it is clean and when it is not."""
+_PRIOR_WIDTH, _PRIOR_DAYS = 2.0, 7
+"""Nine in ten normal errors lie within about twice their mean size. That counts for as much as a week held out."""
 
 
 class FilmRecipe(Recipe):
@@ -43,8 +45,6 @@ class Default(FilmRecipe):
     physics: bool = True
     """False trains the bare transformer, for comparison."""
     physics_weight: float = Field(1.0, ge=0)
-    margin: float = Field(1.0, ge=1)
-    """Widens the intervals once calibrated. Errors come by the day, few days are held out, and fouling grows."""
 
     def network(self, config: Config, example: Batch) -> nn.Module:
         if not self.physics:
@@ -55,9 +55,15 @@ class Default(FilmRecipe):
 
     def before_refit(self, member: nn.Module, whole: Batch) -> None:
         if isinstance(member, VitPinn):
+            device = member.film.area.device
             member.film.cpu().calibrate(whole)
-            member.film.to(member.margin.device)
-            member.margin.fill_(self.margin)
+            member.film.to(device)
+
+    def widths(self, conformal: list[float], later: Batch) -> list[float]:
+        """Errors come by the day, so a few held-out days say little, however many frames they hold."""
+        days = len(later.age_days.round().unique())
+        trust = days / (days + _PRIOR_DAYS)
+        return [width**trust * _PRIOR_WIDTH ** (1 - trust) for width in conformal]
 
     def augment(self, batch: Batch) -> Batch:
         """Half the frames get a dark, tinted patch where there was none, so the fouling head has something certain."""
