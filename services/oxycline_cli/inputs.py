@@ -49,12 +49,16 @@ class Files:
             rich_help_panel=_PANEL,
         ),
     ] = None
+    crop: Annotated[
+        str, Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="Of pictures, as in camera.crop.", rich_help_panel=_PANEL)
+    ] = "0,0,1,1"
 
     def read(self) -> list["Readings"]:
         """What is left out of a file is reported on standard error."""
         from oxycline.readers.base import Hints
         from oxycline.readers.files import read_file
         from oxycline.readers.header import parse_meanings
+        from oxycline.settings.cameras import Crop
 
         try:
             zone = ZoneInfo(self.timezone) if self.timezone else None
@@ -69,6 +73,7 @@ class Files:
             date_order=self.date_order,
             decimal=self.decimal,
             columns=parse_meanings(self.column or ()),
+            crop=Crop.parse(self.crop),
         )
         blocks = []
         for path in self.paths:

@@ -1,3 +1,6 @@
+from zoneinfo import ZoneInfo
+
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,7 +10,7 @@ from oxycline.errors import UserError
 from oxycline.readers.base import Hints
 from oxycline.readers.files import read_file
 from oxycline.settings.cameras import Crop
-from oxycline.times import SECOND
+from oxycline.times import HOUR, SECOND
 from tests.camera.rigs import grey, write_video
 from tests.support.records import START
 
@@ -85,3 +88,84 @@ def test_a_list_gives_frames_with_their_readings(tmp_path, separator, mark):
         ]
         assert block.rows["value"].tolist() == [14.5] * 3
         assert [problem.line for problem in parsed.problems] == [3]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
+def test_a_list_saved_by_a_spreadsheet_is_read_and_cropped(tmp_path, encoding):
+    Image.fromarray(np.hstack([grey(10), grey(90)])).save(tmp_path / "kjølt.png")
+    lines = ["Rig 2;;", "", "File name;Time;Temperature (°C)", "kjølt.png;2024-10-04T00:00:00Z;14,5"]
+    (tmp_path / "list.csv").write_bytes("\r\n".join(lines).encode(encoding))
+    (block,) = read_file(tmp_path / "list.csv", Hints(crop=Crop.parse("0.5,0,1,1"))).blocks
+    assert (block.frames["time"].tolist(), block.rows["value"].tolist()) == ([START], [14.5])
+    assert (block.frames["pixels"] == 90).all()
+
+
+@pytest.mark.parametrize("text", ["0,0,1", "0.6,0,0.5,1", "0,0,640,480"])
+def test_a_faulty_crop_is_refused(text):
+    with pytest.raises(UserError, match="--crop"):
+        Crop.parse(text)
+
+
+def test_the_hour_that_repeats_is_settled_by_when_the_file_was_written_or_refused():
+    name, oslo = "20241027_023000.png", ZoneInfo("Europe/Oslo")
+    first = pictures.time_in("20241027T003000Z", None)
+    assert [pictures.time_in(name, oslo, near + 9) for near in (first, first + HOUR)] == [first, first + HOUR]
+    with pytest.raises(UserError, match="ambiguous"):
+        pictures.time_in(name, oslo)
+
+
+def test_a_large_jpeg_gives_the_same_frame_as_its_pixels(tmp_path):
+    Image.radial_gradient("L").resize((3200, 2400)).convert("RGB").save(tmp_path / "a.jpg")
+    crop = Crop(left=0.25)
+    whole = pictures.shrink(Image.open(tmp_path / "a.jpg"), crop)
+    np.testing.assert_allclose(pictures.open_picture(tmp_path / "a.jpg", crop)[0], whole.astype(int), atol=1)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [5100, 10_000, 60_000])
+def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
+    Image.new("RGB", (8, 8)).save(path := tmp_path / "a.bmp")
+    data = path.read_bytes()
+    path.write_bytes(data[:18] + side.to_bytes(4, "little") * 2 + data[26:])
+    with pytest.raises(UserError, match="at most 25 megapixels"):
+        pictures.open_picture(path)
+
+
+def blank_video(path, side, stamps, codec):
+    """A first frame, and then one frame's bytes over and over."""
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream(codec, 2, {"deadline": "realtime", "cpu-used": "8"})
+        stream.width, stream.height, stream.pix_fmt = side, side, "yuv420p"
+        blank = av.VideoFrame.from_ndarray(np.zeros((side * 3 // 2, side), np.uint8), "yuv420p")
+        packets = []
+        for stamp in (0, 1):
+            blank.pts = stamp
+            packets += stream.encode(blank)
+        packets += stream.encode()
+        for stamp in stamps:
+            again = av.Packet(bytes(packets[stamp > 0]))
+            again.stream, again.time_base, again.pts, again.dts = stream, packets[0].time_base, stamp, stamp
+            again.is_keyframe = not stamp
+            video.mux(again)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "reason"),
+    [
+        ((5100, [0], "ffv1"), "at most 25 megapixels"),
+        ((2000, range(40), "libvpx-vp9"), "pixels a byte"),
+        ((16, [*range(9), 10**6], "ffv1"), "split it"),
+    ],
+)
+def test_a_video_that_expands_hugely_is_refused(tmp_path, monkeypatch, shape, reason):
+    monkeypatch.setattr(pictures, "FREE_PIXELS", 10**7)
+    with pytest.raises(UserError, match=reason):
+        read_file(blank_video(tmp_path / "20241004T000000Z.mkv", *shape), Hints())
+
+
+def test_a_playlist_is_not_taken_for_a_video(tmp_path):
+    write_video(tmp_path / "rig.mkv", [grey(9)], 10)
+    (path := tmp_path / "20241004T000000Z.mp4").write_text("ffconcat version 1.0\nfile rig.mkv\n")
+    with pytest.raises(UserError, match="must be MP4"):
+        read_file(path, Hints())

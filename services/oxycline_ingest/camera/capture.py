@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
+from time import monotonic
 
 import numpy as np
 import orjson
 import structlog
 
-from oxycline import pictures, quality, times
+from oxycline import durable, pictures, quality, times
 from oxycline.errors import UserError
 from oxycline.settings.cameras import Camera
 from oxycline.settings.sites import Site
@@ -21,8 +23,8 @@ Shot = tuple[int, np.ndarray]
 TIMEOUT_S = 10
 """A stream that is silent for so long is dropped and opened again."""
 POLL_S = 1.0
-SETTLE = 2 * times.SECOND
-"""A file is read once it has been left alone for so long."""
+PICTURE_SETTLES, VIDEO_SETTLES = times.SECOND // 5, 2 * times.SECOND
+"""A file is read once it has been left alone for so long. Some cameras rewrite one picture every second."""
 _DEVICE_FORMATS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
 
 
@@ -34,10 +36,8 @@ def live(camera: Camera, clock: times.Clock, stop: Event) -> Iterator[Shot]:
     options = {"rtsp_transport": "tcp", "tls_verify": "1"} if camera.url else {}
     try:
         kind = None if camera.url else _DEVICE_FORMATS.get(sys.platform)
-        with av.open(address, format=kind, options=options, timeout=TIMEOUT_S) as stream:
-            if not stream.streams.video:
-                raise UserError("the stream has no video")
-            for frame in stream.decode(video=0):
+        with av.open(address, format=kind, options=options | pictures.DECODING, timeout=TIMEOUT_S) as stream:
+            for frame in pictures.decode(stream, live=True):
                 if stop.is_set():
                     return
                 if not frame.is_corrupt and sampler.wants(now := clock()):
@@ -57,10 +57,7 @@ class Cursor:
 
     def save(self, time: int) -> None:
         self.time = max(self.time, time)
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        staged = self._path.with_suffix(".new")
-        staged.write_bytes(orjson.dumps({"format": 1, "origin": self._origin, "time": self.time}))
-        staged.replace(self._path)
+        durable.write(self._path, orjson.dumps({"format": 1, "origin": self._origin, "time": self.time}))
 
 
 def from_files(site: Site, camera: Camera, after: int, clock: times.Clock, stop: Event) -> Iterator[Shot]:
@@ -68,10 +65,13 @@ def from_files(site: Site, camera: Camera, after: int, clock: times.Clock, stop:
     read: dict[Path, int] = {}
     sampler = pictures.Sampler(camera.frames_per_second)
     while not stop.is_set():
+        began = monotonic()
         present = _modified(camera)
-        fresh = [path for path, stamp in present.items() if read.get(path) != stamp and abs(clock() - stamp) > SETTLE]
+        pause = max(POLL_S, 10 * (monotonic() - began))  # listing a huge folder must not take a whole core
+        fresh = [path for path, stamp in present.items() if read.get(path) != stamp and _settled(path, stamp, clock())]
         read = {path: stamp for path, stamp in read.items() if path in present} | {p: present[p] for p in fresh}
-        for start, path in sorted((pictures.time_in(p.name, site.timezone) or present[p], p) for p in fresh):
+        starts = {path: pictures.time_in(path.name, site.timezone, present[path]) or present[path] for path in fresh}
+        for start, path in sorted((start, path) for path, start in starts.items()):
             try:
                 for time, pixels in _shots(path, start, after, site, camera):
                     if time > clock() + quality.CLOCK_SLACK:
@@ -80,7 +80,11 @@ def from_files(site: Site, camera: Camera, after: int, clock: times.Clock, stop:
                         yield (after := time), pixels
             except UserError as error:
                 log.warning("a file was left out", file=str(path), reason=str(error))
-        stop.wait(POLL_S)
+        stop.wait(pause)
+
+
+def _settled(path: Path, modified: int, now: int) -> bool:
+    return abs(now - modified) > (PICTURE_SETTLES if path.suffix.lower() in pictures.PICTURES else VIDEO_SETTLES)
 
 
 def _modified(camera: Camera) -> dict[Path, int]:
@@ -89,8 +93,12 @@ def _modified(camera: Camera) -> dict[Path, int]:
     if camera.video:
         return {camera.video: camera.video.stat().st_mtime_ns // 1000}
     known = pictures.VIDEOS | pictures.PICTURES.keys()
-    paths = [path for path in camera.folder.rglob("[!.]*") if path.suffix.lower() in known] if camera.folder else []
-    return {path: path.stat().st_mtime_ns // 1000 for path in paths}
+    found = {}
+    for path in camera.folder.rglob("[!.]*") if camera.folder else ():
+        if path.suffix.lower() in known:
+            with suppress(FileNotFoundError):  # cameras delete their oldest files
+                found[path] = path.stat().st_mtime_ns // 1000
+    return found
 
 
 def _shots(path: Path, start: int, after: int, site: Site, camera: Camera) -> Iterator[Shot]:
@@ -98,4 +106,5 @@ def _shots(path: Path, start: int, after: int, site: Site, camera: Camera) -> It
         yield from pictures.read_video(path, site.timezone, camera.frames_per_second, camera.crop)
     elif start > after:
         pixels, taken = pictures.open_picture(path, camera.crop)
-        yield pictures.time_in(path.name, site.timezone) or pictures.time_in(taken, site.timezone) or start, pixels
+        named = pictures.time_in(path.name, site.timezone, start)
+        yield named or pictures.time_in(taken, site.timezone, start) or start, pixels

@@ -89,7 +89,7 @@ class Uploads:
         site = self._runtime.settings.site(name)
         camera = site.camera or Camera()
         pixels, taken = pictures.open_picture(io.BytesIO(body), camera.crop)
-        if time is None and (time := pictures.time_in(taken, site.timezone)) is None:
+        if time is None and (time := pictures.time_in(taken, site.timezone, self._runtime.clock())) is None:
             raise UserError("say when the picture was taken, as in ?time=2026-06-01T12:00:00Z")
         known = {variables.CODES[variable]: value for variable, value in given.items() if value is not None}
         depth = np.nan if camera.depth is None else camera.depth

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from oxycline.errors import UserError
 from oxycline.readings import Readings
+from oxycline.settings.cameras import Crop
 
 DEFAULT_SITE = "site"
 MAX_PROBLEMS = 100_000
@@ -32,6 +33,7 @@ class Hints:
     """Settles numbers such as 1,234."""
     columns: tuple[tuple[str, str], ...] = ()
     """Pairs of a header and what it means, such as `oxygen mg/L`, `time` or `ignore`. These win over the lexicon."""
+    crop: Crop = field(default_factory=Crop)
 
 
 class NoTable(UserError):

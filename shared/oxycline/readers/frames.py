@@ -2,23 +2,27 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from oxycline import pictures, variables
 from oxycline.errors import UserError
 from oxycline.readers.base import DEFAULT_SITE, Hints, Parsed, Problem
+from oxycline.readers.text import decode, read_csv
 from oxycline.readings import ROW, Readings, frames_of
 from oxycline.settings.cameras import Camera
 
-MAX_FRAMES = 500_000
-"""3.5 GB, or nearly three days at two frames a second."""
+MAX_FRAMES = 200_000
+"""1.4 GB, or 27 hours at two frames a second."""
 MAX_LIST_BYTES = 2**27
 
-_FILE_COLUMNS = ("file", "filename", "path", "image", "frame")
+_FILE_COLUMNS = ("file", "filename", "filepath", "path", "image", "frame")
+_NAMES_A_PICTURE = re.compile("|".join(map(re.escape, pictures.PICTURES)).encode(), re.IGNORECASE)
 _CARRIER = "discharge"
 
 
@@ -44,7 +48,8 @@ def read_frames(path: Path, hints: Hints) -> Parsed:
     if _is_picture(path):
         return _read_pictures([path], hints)
     if path.suffix.lower() in pictures.VIDEOS:
-        return Parsed([_block(pictures.read_video(path, hints.timezone, Camera().frames_per_second), hints)])
+        shots = pictures.read_video(path, hints.timezone, Camera().frames_per_second, hints.crop, MAX_FRAMES)
+        return Parsed([_block(shots, hints)])
     return _read_list(path, hints)
 
 
@@ -52,24 +57,29 @@ def _is_picture(path: Path) -> bool:
     return path.suffix.lower() in pictures.PICTURES and not path.name.startswith(".")
 
 
+def _limit(count: int) -> None:
+    if count > MAX_FRAMES:
+        raise UserError(f"more than {MAX_FRAMES:,} frames; split it")
+
+
 def _block(shots: Iterable[tuple[int, np.ndarray]], hints: Hints) -> Readings:
     time, pixels = [], []
     for stamp, frame in shots:
         time.append(stamp)
         pixels.append(frame)
-        if len(time) > MAX_FRAMES:
-            raise UserError(f"more than {MAX_FRAMES:,} frames; split it")
+        _limit(len(time))
     frames = frames_of(time, pixels or 0, np.nan if hints.depth is None else hints.depth)
     return Readings(hints.site or DEFAULT_SITE, hints.source, np.empty(0, ROW), frames)
 
 
 def _read_pictures(files: list[Path], hints: Hints) -> Parsed:
+    pictures.require("PIL")
+    _limit(len(files))
     parsed, shots = Parsed(), []
     for number, file in enumerate(files, 1):
         try:
-            pixels, taken = pictures.open_picture(file)
+            pixels, taken = pictures.open_picture(file, hints.crop)
         except UserError as error:
-            pictures.require("PIL")
             parsed.problems.append(Problem(number, f"{file.name}: {error}"))
             continue
         if time := pictures.time_in(file.name, hints.timezone) or pictures.time_in(taken, hints.timezone):
@@ -80,46 +90,58 @@ def _read_pictures(files: list[Path], hints: Hints) -> Parsed:
     return parsed
 
 
-def _layout(path: Path) -> tuple[str, int] | None:
-    """A list's separator, and which of its columns names pictures."""
+class _Layout(NamedTuple):
+    lines: list[str]
+    header: int
+    separator: str
+    column: int
+    """The one that names pictures."""
+
+
+def _layout(path: Path) -> _Layout | None:
     if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
         return None
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header, *lines = file.read(8192).lower().splitlines() or [""]
-    separator = max(",;\t", key=header.count)
-    names = [name.strip(' "') for name in header.split(separator)]
-    column = next((names.index(name) for name in _FILE_COLUMNS if name in names), None)
-    if column is None or not any(suffix in line for line in lines for suffix in pictures.PICTURES):
-        return None
-    return separator, column
+    with path.open("rb") as file:
+        if not _NAMES_A_PICTURE.search(head := file.read(2**15).replace(b"\0", b"")):
+            return None
+    if path.stat().st_size > MAX_LIST_BYTES:
+        raise UserError(f"a list of frames may take at most {MAX_LIST_BYTES // 2**20} MiB")
+    lines = decode(path.read_bytes()).split("\n")
+    for number, line in enumerate(lines[: len(head.splitlines())]):
+        separator = max(",;\t|", key=line.count)
+        names = [re.sub("[^a-z]", "", name) for name in line.lower().split(separator)]
+        if len(names) > 1 and (found := [names.index(name) for name in _FILE_COLUMNS if name in names]):
+            below = (row.split(separator)[found[0] :][:1] for row in lines[number + 1 : number + 50])
+            if any(_NAMES_A_PICTURE.search(cell.encode()) for row in below for cell in row):
+                return _Layout(lines, number, separator, found[0])
+    return None
 
 
 def _read_list(path: Path, hints: Hints) -> Parsed:
     """The table reader reads it, each file's number posing as a reading, so a frame gets its row's time and site."""
-    from oxycline.readers.text import read_csv
-
-    if (layout := _layout(path)) is None or path.stat().st_size > MAX_LIST_BYTES:
-        raise UserError(f"a list of frames needs a `file` column, and at most {MAX_LIST_BYTES // 2**20} MiB")
     pictures.require("PIL")
-    (separator, column), names, numbered = layout, [], io.StringIO()
+    if (layout := _layout(path)) is None:
+        raise UserError("a list of frames needs a `file` column")
+    lines, header, separator, column = layout
+    _limit(len(lines) - header - 2)
+    names, numbered = [""] * header, io.StringIO()
+    numbered.writelines(f"{line}\n" for line in lines[:header])
     try:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            for number, row in enumerate(csv.reader(file, delimiter=separator)):
-                names.append(row[column].strip() if column < len(row) else "")
-                if names[-1]:
-                    row[column] = str(number) if number else f"{_CARRIER} (m3/s)"
-                csv.writer(numbered, delimiter=separator).writerow(row)
+        for number, row in enumerate(csv.reader(lines[header:], delimiter=separator, skipinitialspace=True), header):
+            names.append(row[column].strip() if column < len(row) else "")
+            if names[-1]:
+                row[column] = f"{_CARRIER} (m3/s)" if names[-1] == names[header] else str(number)
+            csv.writer(numbered, delimiter=separator).writerow(row)
     except csv.Error as error:
         raise UserError(str(error)) from error
-    if len(names) > MAX_FRAMES:
-        raise UserError(f"more than {MAX_FRAMES:,} frames; split it")
     parsed = read_csv(numbered.getvalue().encode(), hints)
     for index, block in enumerate(parsed.blocks):
         listed = block.rows["variable"] == variables.CODES[_CARRIER]
         shots = []
         for time, number in block.rows[["time", "value"]][listed & ~np.isnan(block.rows["value"])].tolist():
             try:
-                shots.append((time, pictures.open_picture(path.parent / names[int(number)].replace("\\", "/"))[0]))
+                file = path.parent / names[int(number)].replace("\\", "/")
+                shots.append((time, pictures.open_picture(file, hints.crop)[0]))
             except UserError as error:
                 parsed.problems.append(Problem(int(number) + 1, f"{names[int(number)][:200]}: {error}"))
         rows, frames = block.rows.compress(~listed), _block(shots, hints).frames

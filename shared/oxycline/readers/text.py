@@ -28,15 +28,19 @@ _NAN = re.compile(rb":\s*NaN(?=\s*[,}])")
 _SPACES = {"  ": re.compile(r"\s{2,}"), " ": re.compile(r"\s+")}
 
 
-def read_csv(data: bytes, hints: Hints) -> Parsed:
-    """Any logger's or portal's text, whatever its encoding and separator."""
+def decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     # The library ranks by how much the result looks like prose, which a table of numbers never does.
     if (match := max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)) is None:
         raise NoTable("this is not text in UTF-8, UTF-16 or Windows-1252, nor another kind of file that we read")
-    text = str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").rstrip("\x1a")
+    return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").rstrip("\x1a")
+
+
+def read_csv(data: bytes, hints: Hints) -> Parsed:
+    """Any logger's or portal's text, whatever its encoding and separator."""
+    text = decode(data)
     if seabird.is_cnv(text):
         return seabird.read_cnv(text, hints)
     if markup.is_html(text):

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from oxycline.errors import UserError
 from oxycline.readings import MAX_DEPTH_M
 from oxycline.settings.base import LocalPath, Section
 
@@ -31,6 +32,13 @@ class Crop(Section):
         if self.left >= self.right or self.top >= self.bottom:
             raise ValueError("left must be less than right, and top less than bottom")
         return self
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            return cls.model_validate(dict(zip(cls.model_fields, text.split(","), strict=True)))
+        except ValueError:
+            raise UserError("--crop takes left, top, right and bottom from 0 to 1, as in 0.2,0,0.8,1") from None
 
 
 class Camera(Section):
