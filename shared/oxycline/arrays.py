@@ -37,6 +37,11 @@ def join(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
+def gather(tables: list[Arrays]) -> Arrays:
+    """Concatenate tables, emptying them column by column so that memory never holds two copies."""
+    return {name: np.concatenate([table.pop(name) for table in tables]) for name in list(tables[0])}
+
+
 def last_of_runs(*columns: np.ndarray) -> np.ndarray:
     """In sorted columns, mark the last row of each run of equal rows."""
     last = np.ones(len(columns[0]), bool)

@@ -6,9 +6,10 @@ import pytest
 
 from oxycline import features
 from oxycline.models.predictor import Predictor
-from oxycline.models.scoring import Scored, score
+from oxycline.models.scoring import Scored, Truths, score
 from oxycline.report import accuracy, page
 from oxycline.report.base import Section
+from oxycline.tasks.base import outcomes
 from oxycline.tasks.forecast import study
 from oxycline.tasks.forecast.simulate import LEVELS
 from oxycline.tasks.forecast.task import OXYGEN, PROFILE
@@ -49,6 +50,12 @@ def test_each_forecast_is_scored_against_the_reading_that_it_was_for():
     assert len(hours) == 2 * sum(200 - 11 - lead for lead in PROFILE.leads)
     change = scored.rows["truth"] - scored.guesses["persistence"]
     np.testing.assert_allclose(change, hours * scored.rows["depth_m"] / 100, atol=1e-5)
+
+
+def test_of_a_revised_outcome_the_last_stands():
+    parts = [outcomes(np.array([2, 1]), np.zeros(1, int), np.ones(2), np.array(v)) for v in ([9.0, 1.0], [5.0, 3.0])]
+    found = Truths(parts).at(np.array([1, 2, 3]), parts[0]["channel"][0])
+    np.testing.assert_array_equal(found, [3, 5, np.nan])
 
 
 def test_a_chains_report_is_one_page_with_every_plot(profile_bundle):

@@ -1,11 +1,12 @@
 """Score a predictor on a record, beside its task's baselines."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oxycline.arrays import Arrays, join
+from oxycline.arrays import Arrays, gather, join
 from oxycline.errors import UserError
 from oxycline.models.predictor import Predictor
 from oxycline.settings.sites import Site
@@ -28,6 +29,24 @@ def relative_errors(variable: np.ndarray, truth: np.ndarray, guesses: Arrays) ->
     return {name: round(float(np.exp(log - best)), 4) for name, log in logs.items()}
 
 
+class Truths:
+    """A whole record's outcomes, kept in time order so that each look-up sorts only the few that it needs."""
+
+    def __init__(self, parts: Sequence[np.ndarray]) -> None:
+        table = join(*parts)
+        self._table = table.take(np.argsort(table["time"], kind="stable"))
+        self._time = np.ascontiguousarray(self._table["time"])
+
+    def at(self, time: np.ndarray, channels: np.ndarray) -> np.ndarray:
+        near = np.searchsorted(self._time, [time.min(), time.max() + 1]) if time.size else (0, 0)
+        return look_up(self._table[slice(*near)], time, channels)
+
+
+def distinct(column: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which is slow to sort names."""
+    return np.array(sorted(set(column)), object) if column.dtype == object else np.unique(column)
+
+
 @dataclass(frozen=True)
 class Scored:
     """One row for each prediction whose outcome is known."""
@@ -38,6 +57,8 @@ class Scored:
     """The model's values, and each baseline's."""
 
     def where(self, keep: np.ndarray) -> "Scored":
+        if keep.dtype == bool and keep.all():
+            return Scored(dict(self.rows), dict(self.guesses))
         return Scored(*({name: column[keep] for name, column in table.items()} for table in (self.rows, self.guesses)))
 
     def relative_errors(self) -> dict[str, float]:
@@ -54,28 +75,24 @@ def score(predictor: Predictor, features: Mapping[str, list[Arrays]]) -> Scored:
     parts: list[Scored] = []
     for site, pieces in features.items():
         memory: Arrays = {}
-        mine, channels, seen = [], [], []
+        mine: deque[Scored] = deque()
+        seen = []
         for piece in pieces:
             cases = predictor.cases(piece, site)
             memory, estimates = predictor.answer(memory, cases, predictor.run([cases])[0], site, Site())
             wanted = np.broadcast_to(cases.wanted, cases.shape)
             baselines = predictor.task.baselines(cases, predictor.config)
             guesses = {name: cases.from_model(outputs["value"])[wanted] for name, outputs in baselines.items()}
-            rows = estimates.extra | estimates.columns | {"site": np.full(wanted.sum(), site, object)}
+            rows = estimates.extra | estimates.columns | {"site": np.array([site], object).repeat(wanted.sum())}
+            rows["channel"] = cases.channel[wanted]
             mine.append(Scored(rows, {MODEL: rows.pop("value"), **guesses}))
-            channels.append(cases.channel[wanted])
             seen.append(cases.outcomes)
         if mine:
-            whole = _concatenate(mine)
-            whole.rows["truth"] = look_up(join(*seen), whole.rows["time"], np.concatenate(channels))
-            parts.append(whole.where(np.isfinite(whole.rows["truth"] + sum(whole.guesses.values()))))
+            truths = Truths(seen)
+        while mine:
+            part = mine.popleft()
+            part.rows["truth"] = truths.at(part.rows["time"], part.rows.pop("channel"))
+            parts.append(part.where(np.isfinite(part.rows["truth"] + sum(part.guesses.values()))))
     if not any(len(part.rows["truth"]) for part in parts):
         raise UserError(f"nothing to score: the files need {predictor.task.needs}, and the outcomes to compare with")
-    return _concatenate(parts)
-
-
-def _concatenate(parts: list[Scored]) -> Scored:
-    return Scored(
-        {name: np.concatenate([part.rows[name] for part in parts]) for name in parts[0].rows},
-        {name: np.concatenate([part.guesses[name] for part in parts]) for name in parts[0].guesses},
-    )
+    return Scored(gather([part.rows for part in parts]), gather([part.guesses for part in parts]))

@@ -1,6 +1,6 @@
 """The sections that every task's report has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from oxycline import variables
 from oxycline.arrays import Arrays
 from oxycline.models.calibrator import MISS_RATE
-from oxycline.models.scoring import MODEL, Scored, rmse
+from oxycline.models.scoring import MODEL, Scored, distinct, rmse
 from oxycline.report.base import Section
 from oxycline.times import HOUR
 
@@ -25,17 +25,21 @@ def scores(scored: Scored) -> Arrays:
             error = guess - part.rows["truth"]
             coverage = part.coverage() if name == MODEL else np.nan
             lines.append((variables.NAMES[code], name, len(error), rmse(error), np.abs(error).mean(), coverage))
-    names = ("variable", "method", "count", "rmse", "mae", "coverage")
-    return dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))
+    return _table(("variable", "method", "count", "rmse", "mae", "coverage"), lines)
 
 
 def breakdown(scored: Scored, heading: str, key: np.ndarray) -> Arrays:
     """For each value of `key`: every method's RMSE, and the share of intervals that held."""
-    parts = [scored.where(key == value) for value in np.unique(key)]
-    table = {heading: np.unique(key), "count": np.array([len(part.rows["truth"]) for part in parts])}
-    for name in scored.guesses:
-        table[name] = np.array([rmse(part.guesses[name] - part.rows["truth"]) for part in parts])
-    return table | {"coverage": np.array([part.coverage() for part in parts])}
+    lines = []
+    for value in distinct(key):
+        part = scored.where(key == value)
+        errors = (rmse(guess - part.rows["truth"]) for guess in part.guesses.values())
+        lines.append((value, len(part.rows["truth"]), *errors, part.coverage()))
+    return _table((heading, "count", *scored.guesses, "coverage"), lines)
+
+
+def _table(names: tuple[str, ...], lines: Sequence[tuple[object, ...]]) -> Arrays:
+    return dict(zip(names, map(np.array, zip(*lines, strict=True)), strict=True))
 
 
 def sections(scored: Scored) -> Iterator[Section]:
@@ -46,7 +50,7 @@ def sections(scored: Scored) -> Iterator[Section]:
         placed = part.where(~np.isnan(part.rows["depth_m"]))
         ways = [("lead", "lead, h", part, lead), ("depth", "depth, m", placed, _bands(placed.rows["depth_m"]))]
         for way, heading, rows, key in [*ways, ("site", "site", part, part.rows["site"])]:
-            if len(np.unique(key)) > 1:
+            if len(distinct(key)) > 1:
                 table = breakdown(rows, heading, key)
                 figure = None if way == "site" else _errors(table, heading, list(part.guesses), unit)
                 yield Section(f"Error by {way}: {name}", f"RMSE in {unit}.", table, figure)
@@ -92,6 +96,7 @@ def _errors(table: Arrays, heading: str, methods: list[str], unit: str) -> Figur
 
 
 def _coverage(scored: Scored, unit: str) -> Figure:
+    scored = Scored({name: scored.rows[name] for name in ("time", "lower", "truth", "upper")}, {})
     order = np.argsort(scored.rows["time"], kind="stable")
     periods = [
         scored.where(rows) for rows in np.array_split(order, np.clip(len(order) // _LEAST_FOR_COVERAGE, 1, _PERIODS))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from oxycline.arrays import Arrays, join, nest, part
+from oxycline.arrays import Arrays, gather, nest, part
 from oxycline.errors import UserError
-from oxycline.tasks.base import Cases, Config, Task, look_up
+from oxycline.models.scoring import Truths
+from oxycline.tasks.base import Cases, Config, Task
 from oxycline.times import DAY
 from oxycline.training.recipe import Batch, Recipe
 
@@ -42,12 +43,11 @@ def build(task: Task, recipe: Recipe, config: Config, features: Mapping[str, lis
     for site, cases in each_piece():
         seen.setdefault(site, []).append(cases.outcomes.copy())
         total += len(cases.issued)
-    outcomes = {site: np.sort(join(*parts), order="time", kind="stable") for site, parts in seen.items()}
+    outcomes = {site: Truths(parts) for site, parts in seen.items()}
 
     rng, tables = np.random.default_rng(recipe.seed), []
     for site, cases in each_piece():
-        near = slice(*np.searchsorted(outcomes[site]["time"], [cases.time.min(), cases.time.max() + 1]))
-        truth = cases.to_model(look_up(outcomes[site][near], cases.time, cases.channel))
+        truth = cases.to_model(outcomes[site].at(cases.time, cases.channel))
         keep = ~np.isnan(truth).all(axis=1) & (rng.random(len(truth)) < recipe.max_cases / total)
         per_answer = {"truth": truth, "offset": cases.offset, "gain": cases.gain, "depth": cases.depth}
         per_answer |= {"wanted": cases.wanted}
@@ -61,8 +61,10 @@ def build(task: Task, recipe: Recipe, config: Config, features: Mapping[str, lis
             f"A case needs {task.needs}"
         )
 
-    order = np.argsort(np.concatenate([table["issued"] for table in tables]), kind="stable")
-    whole = {name: np.concatenate([table.pop(name) for table in tables])[order] for name in list(tables[0])}
+    whole = gather(tables)
+    order = np.argsort(whole["issued"], kind="stable")
+    for name, column in whole.items():
+        whole[name] = column[order]
     issued, labels = whole["issued"], torch.from_numpy(whole["truth"]).float()
     batch = Batch(
         inputs={name: torch.from_numpy(array) for name, array in part("input", whole).items()},

@@ -35,7 +35,7 @@ def train(
     config = recipe.configure(features)
     data = dataset.build(task, recipe, config, features)
     early, late = data.split(recipe.holdout)
-    past, later = data.batch.take(early), data.batch.take(late)
+    past, later = data.batch.take(slice(len(early))), data.batch.take(slice(-len(late), None))  # views, not copies
 
     torch.manual_seed(recipe.seed)
     members = [recipe.network(config, past) for _ in range(recipe.members)]

@@ -24,6 +24,7 @@ class Default(Recipe):
     learning_rate: PositiveFloat = 7e-3
     weight_decay: NonNegativeFloat = 0.2
     refit: NonNegativeFloat = 0.5
+    max_cases: PositiveInt = 120_000
     width: Annotated[int, Field(gt=0, le=512)] = 16
     noise: NonNegativeFloat = 1.0
     """Added to the network's series in training, in spreads."""

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from oxycline import variables
-from oxycline.models.scoring import MODEL, Scored
+from oxycline.models.scoring import MODEL, Scored, distinct
 from oxycline.report.base import Section
 from oxycline.times import DAY, HOUR
 
@@ -18,7 +18,7 @@ def sections(scored: Scored) -> Iterator[Section]:
     lead = scored.rows["time"] - scored.rows["issued"]
     furthest, unit = scored.where(lead == lead.max()), variables.UNITS[scored.rows["variable"][0]]
     ahead = f"{lead.max() // HOUR} h ahead"
-    for site in np.unique(furthest.rows["site"])[:MAX_SITES]:
+    for site in distinct(furthest.rows["site"])[:MAX_SITES]:
         part = furthest.where(furthest.rows["site"] == site)
         levels = np.unique(part.rows["depth_m"][~np.isnan(part.rows["depth_m"])])
         if len(levels) > 2:
