@@ -84,11 +84,16 @@ class _Storing:
         self._backlog = sum(map(weight, batch)) > BATCH_BYTES / 4
         return batch
 
+    def _go_on(self) -> None:
+        """Before each file. A batch for a thousand sites takes long, but that is no stall."""
+        self.check()
+        self._runtime.health.beat(self._stage.name)
+
     async def commit(self) -> None:
         items, self._stage.gathered = self._stage.gathered, []
         settings, began = self._runtime.settings, time.monotonic()
         try:
-            await asyncio.to_thread(lambda: Archive.of(settings).write(items, self.check))
+            await asyncio.to_thread(lambda: Archive.of(settings).write(items, self._go_on))
         except Unavailable:
             metrics.FAULTS.inc()
             raise

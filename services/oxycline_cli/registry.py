@@ -64,11 +64,14 @@ class Desk:
         if len(reason) > MAX_REASON:
             raise UserError(f"--reason may have at most {MAX_REASON} characters")
         sites = self._groups.get(slot, ())
+        plain = False
         if action in ("pin", "unpin") and (current := self._catalogue.current.get(slot)) and current.bundle:
-            sites = current.sites  # the gate may have left some on the baseline
-        await publisher.announce(self._runtime, slot, sites, action, ref, reason, packed=packed, pinned=pinned)
+            sites, plain = current.sites, current.baseline_only  # the gate may have left some, or all, on the baseline
+        await publisher.announce(
+            self._runtime, slot, sites, action, ref, reason, packed=packed, baseline_only=plain, pinned=pinned
+        )
         if action != "publish":
-            model = ref.version if ref else tasks.get(slot[0]).baseline
+            model = ref.version if ref and not plain else tasks.get(slot[0]).baseline
             say(f"{slot[0]} at {slot[1]} is to serve {model}{', pinned' if pinned else ''}.")
 
     def _pinned(self, slot: Slot) -> bool:
@@ -92,7 +95,7 @@ class Desk:
 
     async def show(self, version: str) -> None:
         bundle, _ = await self._bundle(version)
-        announced = [each for each in self._catalogue.history if each.version == version]
+        announced = [each for each in self._catalogue.history if each.bundle and each.bundle.version == version]
         slots = sorted({(each.task, each.group) for each in announced})
         decisions = [d for slot in slots for d in self._archive.decisions(*slot) if version in (d.candidate, d.serving)]
         skill = {slot: each for slot in slots for each in self._archive.skill(*slot) if each.model == version}

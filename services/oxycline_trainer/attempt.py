@@ -1,6 +1,6 @@
 """One training, from the archive to a verdict. It runs apart from the service, and changes nothing itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oxycline.archive.records import Decision, Trigger
@@ -39,10 +39,13 @@ class Attempt:
 
 
 def run(attempt: Attempt) -> tuple[Decision, bytes | None]:
-    """The decision, and the packed candidate if it passed."""
+    """The decision, and the packed candidate if it is to be served."""
     record, settings = attempt.record, attempt.record.settings.trainer
-    labels = record.label_times(*record.features(attempt.span))
-    facts: dict[str, Any] = {"labelled_hours": hours(labels)}
+    labels = record.labels(attempt.span)
+    if (sparse := record.is_sparse(labels)) and (span := record.span(whole=True)) and span[0] < attempt.span[0]:
+        attempt = replace(attempt, span=(span[0], attempt.span[1]))
+        labels = record.labels(attempt.span)
+    facts: dict[str, Any] = {"labelled_hours": hours(labels), "sparse": sparse}
     seen_until = max((micros(bundle.manifest.last) for bundle in attempt.serving.values()), default=None)
     if (cut := gate.cut(labels, seen_until, seen_until or attempt.previous, settings)) is None:
         why = f"too few outcomes to train on some and judge by later ones; {record.task_name} needs {record.task.needs}"
@@ -70,6 +73,7 @@ def run(attempt: Attempt) -> tuple[Decision, bytes | None]:
         verdict.reason,
         candidate=candidate.manifest.version,
         warm=start_from is not None and start_from.manifest.config == candidate.manifest.config,
+        baseline_only=not verdict.passed and verdict.calibrates and not attempt.serving,
         scores=verdict.scores,
         coverage=verdict.coverage,
         predictions=verdict.predictions,
@@ -77,4 +81,4 @@ def run(attempt: Attempt) -> tuple[Decision, bytes | None]:
         judged_from=to_datetime(cut),
         **facts,
     )
-    return decision, candidate.pack() if verdict.passed else None
+    return decision, candidate.pack() if decision.changes_service else None

@@ -1,6 +1,6 @@
 """The gate: a candidate must beat the baselines and whatever serves now, on later data that none of them saw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,27 +14,32 @@ from oxycline.models.scoring import MODEL, Scored
 from oxycline.settings.learning import Trainer
 from oxycline.times import DAY, micros
 from oxycline_trainer import contest
-from oxycline_trainer.record import Features
+from oxycline_trainer.record import Features, label_times
 
 SHARE = 0.15
+RARE_OUTCOMES = 12
+"""A seldom measured variable is judged on this many outcomes, if the record's last `RARE_SHARE` has them."""
+RARE_SHARE = 0.3
 MIN_ANSWERED = 0.9
 """A candidate cannot win by keeping silent on the hard cases."""
 
 
-def cut(label_times: np.ndarray, seen_until: int | None, previous: int | None, settings: Trainer) -> int | None:
+def cut(labels: Sequence[np.ndarray], seen_until: int | None, previous: int | None, settings: Trainer) -> int | None:
     """The time that parts what a candidate trains on from what it is judged on, or None if there is too little.
 
     The judged part starts after `seen_until`, the end of the serving models' data. It leaves the candidate half of
     what came after the `previous` model's, since a candidate that has seen nothing of a shift cannot mend it.
     """
     # Twice the least that may be judged on, as a forecast needs its outcome to lie in the span as well.
-    needed = 2 * settings.min_times
-    if len(label_times) < 2 * needed:
+    needed, times = 2 * settings.min_times, label_times(labels)
+    if len(times) < 2 * needed:
         return None
-    wishes = [label_times[int(len(label_times) * (1 - SHARE))], label_times[-1] - round(settings.gate_days * DAY)]
-    if previous is not None and len(new := label_times[label_times > previous]):
+    wishes = [times[int(len(times) * (1 - SHARE))], times[-1] - round(settings.gate_days * DAY)]
+    if previous is not None and len(new := times[times > previous]):
         wishes.append(new[len(new) // 2])
-    chosen = int(min(max(wishes), label_times[-needed]))
+    earliest = times[-1] - RARE_SHARE * (times[-1] - times[0])
+    rare = [own[-RARE_OUTCOMES] for own in labels if len(own) >= 2 * RARE_OUTCOMES and own[-RARE_OUTCOMES] > earliest]
+    chosen = int(min(max(wishes), times[-needed], *rare))
     return chosen if seen_until is None or chosen > seen_until else None
 
 
@@ -47,6 +52,8 @@ class Verdict:
     predictions: int = 0
     spared: frozenset[str] = frozenset()
     """Sites of the group where the baseline is clearly the better, and stays."""
+    calibrates: bool = False
+    """The baseline is better with this candidate's fit than it is with none."""
 
 
 def judge(candidate: Bundle, serving: Mapping[str, Bundle], later: Features, since: int, settings: Trainer) -> Verdict:
@@ -81,8 +88,10 @@ def judge(candidate: Bundle, serving: Mapping[str, Bundle], later: Features, sin
     for other in rivals[SERVING]:
         if (share := np.mean(contest.find(other.rows, scored.rows) >= 0)) < MIN_ANSWERED:
             faults.append(f"it answers only {share:.0%} of what the serving model does")
+    fitted, bare = guesses[task.baseline], guesses[STAND_IN]
     return Verdict(
         passed=not faults,
+        calibrates=STAND_IN not in outcomes or contest.compare(scored, fitted, bare).wins(settings.min_gain),
         reason=faults[0] if faults else f"its error is {own_score:.2f} times the best baseline's",
         scores={name: round(value, 4) for name, value in scores.items()},
         coverage=contest.coverage(scored),

@@ -11,7 +11,8 @@ from oxycline.errors import Unavailable, UserError
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 from oxycline_trainer import metrics
-from oxycline_trainer.trainer import SURVEY_TIMEOUT_S, Trainer
+from oxycline_trainer.surveyor import TIMEOUT_S
+from oxycline_trainer.trainer import Trainer
 
 log = structlog.get_logger()
 
@@ -28,7 +29,7 @@ async def _guarded(work: Callable[[], Awaitable[None]]) -> None:
 def service(runtime: Runtime) -> Service:
     can_train = find_spec("torch") is not None
     trainer = Trainer(runtime, can_train=can_train)
-    pulse = runtime.health.pulse("trainer", stall_s=2 * SURVEY_TIMEOUT_S)
+    pulse = runtime.health.pulse("trainer", stall_s=2 * TIMEOUT_S)
 
     async def watch() -> None:
         loop = asyncio.get_running_loop()

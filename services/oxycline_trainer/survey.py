@@ -8,6 +8,7 @@ import numpy as np
 from oxycline import variables
 from oxycline.archive.records import Skill
 from oxycline.arrays import Arrays
+from oxycline.models.bundle import Bundle, Manifest
 from oxycline.models.predictor import Predictor
 from oxycline.models.scoring import MODEL, Scored, rmse
 from oxycline.times import DAY, to_datetime
@@ -25,7 +26,9 @@ class Question:
     record: Record
     trained_until: dict[str, int]
     """By version. What a model said about its own training data does not count."""
-    serving: frozenset[str]
+    serving: dict[str, Manifest]
+    """By version."""
+    span: tuple[int, int]
     labels_since: int | None
 
 
@@ -48,14 +51,11 @@ def run(questions: list[Question]) -> list[Findings]:
 
 
 def survey(question: Question) -> Findings:
-    record, settings = question.record, question.record.settings.trainer
-    if (span := record.span()) is None:
-        return Findings()
+    record, span, settings = question.record, question.span, question.record.settings.trainer
     new_hours = 0
     if question.labels_since is not None and question.labels_since < span[1]:
         start = max(question.labels_since, span[0])
-        labels = record.label_times(*record.features([start - WARM_UP, span[1]]))
-        new_hours = hours(labels[labels >= start])
+        new_hours = hours([own[own >= start] for own in record.labels((start - WARM_UP, span[1]))])
 
     earliest = max(span[0], min((question.trained_until[version] for version in question.serving), default=span[1]))
     for times in WIDENINGS:
@@ -85,12 +85,12 @@ def _skills(question: Question, start: int, end: int) -> list[Skill]:
     if not (published := _published(question, start, end)):
         return []
     [features] = record.features([start - WARM_UP, end])
-    if (baseline := contest.scored_since(Predictor(record.task), features, start)) is None:
-        return []
     skills = []
     for model, said in published.items():
-        rows = contest.find(baseline.rows, said)
-        if (rows >= 0).any():
+        # The baseline as it would be served if this model were withdrawn: with the model's own fit of it.
+        fit = Bundle(question.serving[model], {}) if model in question.serving else None
+        baseline = contest.scored_since(Predictor(record.task, fit), features, start)
+        if baseline and ((rows := contest.find(baseline.rows, said)) >= 0).any():
             scored, rows = baseline.where(rows >= 0), rows[rows >= 0]
             scored.rows.update(lower=said["lower"][rows], upper=said["upper"][rows])
             skills.append(_skill(record, model, scored, said["value"][rows]))

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import structlog
 
@@ -11,7 +10,6 @@ from oxycline.apart import Crashed, apart
 from oxycline.archive.records import Decision, Skill, Trigger
 from oxycline.archive.store import Archive
 from oxycline.errors import Unavailable, UserError
-from oxycline.messages.models import Action, Announcement, BundleRef
 from oxycline.models.bundle import Bundle
 from oxycline.registry import keys, publisher
 from oxycline.registry.catalogue import Catalogue, Slot
@@ -23,37 +21,11 @@ from oxycline.times import micros, to_datetime
 from oxycline_trainer import metrics, triggers
 from oxycline_trainer.attempt import Attempt
 from oxycline_trainer.record import Record
-from oxycline_trainer.survey import Findings, Question
+from oxycline_trainer.standing import Standing, fault
+from oxycline_trainer.survey import Findings
+from oxycline_trainer.surveyor import Surveyor
 
 log = structlog.get_logger()
-
-SURVEY_TIMEOUT_S = 3600
-
-
-@dataclass(frozen=True)
-class Standing:
-    """A group as the registry and the archive have it."""
-
-    record: Record
-    announced: dict[str, Announcement]
-    """For each site that has an announcement."""
-    decisions: list[Decision]
-
-    @property
-    def slot(self) -> Slot:
-        return self.record.task_name, self.record.group
-
-    @property
-    def bundles(self) -> dict[str, BundleRef]:
-        return {site: each.bundle for site, each in self.announced.items() if each.bundle}
-
-    @property
-    def versions(self) -> frozenset[str]:
-        return frozenset(ref.version for ref in self.bundles.values())
-
-    @property
-    def pinned(self) -> bool:
-        return any(each.pinned for each in self.announced.values())
 
 
 class Trainer:
@@ -61,7 +33,7 @@ class Trainer:
         self._runtime, self._can_train = runtime, can_train
         self.due: dict[Slot, Trigger] = {}
         """In order of waiting. A group stays here until its training has been decided."""
-        self._deciding = asyncio.Lock()
+        self._deciding, self._surveyor = asyncio.Lock(), Surveyor(runtime)
 
     @property
     def _archive(self) -> Archive:
@@ -80,7 +52,7 @@ class Trainer:
                     Standing(record, announced, await asyncio.to_thread(self._archive.decisions, task, group))
                 )
             except (Unavailable, UserError) as error:
-                _fault((task, group), str(error))
+                fault((task, group), str(error))
         return catalogue, standings
 
     async def check(self) -> None:
@@ -95,14 +67,11 @@ class Trainer:
                     await self._resume(standing)
                 if unsent:
                     catalogue, standings = await self._standings(slots)
-            trained_until = {version: micros(ref.trained_until) for version, ref in catalogue.bundles.items()}
-            questions = [Question(s.record, trained_until, s.versions, _labels_since(s)) for s in standings]
-            findings = await apart("oxycline_trainer.survey:run", questions, threads=1, timeout_s=SURVEY_TIMEOUT_S)
-            for standing, found in zip(standings, findings, strict=True):
+            for standing, found in await self._surveyor.survey(catalogue, standings):
                 try:
                     await self._weigh(standing, found, may_queue=standing.slot not in busy)
                 except (Unavailable, UserError) as error:
-                    _fault(standing.slot, str(error))
+                    fault(standing.slot, str(error))
         metrics.CHECKED.set_to_current_time()
 
     async def _resume(self, standing: Standing) -> None:
@@ -111,16 +80,13 @@ class Trainer:
             if decision := triggers.last_change(standing.decisions):
                 await self._announce(decision)
         except UserError as error:
-            _fault(standing.slot, str(error))
+            fault(standing.slot, str(error))
 
     async def _weigh(self, standing: Standing, found: Findings, *, may_queue: bool) -> None:
-        if found.fault:
-            return _fault(standing.slot, found.fault)
-        await asyncio.to_thread(self._archive.write, found.skills)
         live = max((s for s in found.skills if s.model in standing.versions), key=lambda s: s.ratio, default=None)
         _export(standing.slot, live)
         if standing.pinned:
-            return None
+            return
         record = standing.record
         if live and live.worse:
             why = f"its live error is {live.ratio:.2f} times that of {live.baseline}"
@@ -133,6 +99,7 @@ class Trainer:
                 outcome="withdrawn",
                 reason=why,
                 serving=live.model,
+                baseline_only=bool(self._surveyor.manifests[live.model].config),
                 scores={"serving": live.ratio, live.baseline: 1},
                 coverage=live.coverage,
                 predictions=live.predictions,
@@ -143,7 +110,6 @@ class Trainer:
         trigger = triggers.due(standing.decisions, found, standing.versions, record.sites, record.now, settings)
         if trigger and may_queue and self._can_train:
             self.due[standing.slot] = trigger
-        return None
 
     async def train_next(self) -> None:
         slot = next(iter(self.due))
@@ -189,7 +155,7 @@ class Trainer:
     async def _decide(self, then: Standing, decision: Decision) -> None:
         """Record it, then act on it, unless someone has changed what it was judged against."""
         async with self._deciding:
-            if decision.outcome in ("promoted", "withdrawn"):
+            if decision.changes_service:
                 _, standings = await self._standings([then.slot])
                 # A withdrawal meanwhile does no harm: the candidate beat the baseline too.
                 unchanged = any(not now.pinned and now.versions <= then.versions for now in standings)
@@ -197,7 +163,9 @@ class Trainer:
                     return
                 if not unchanged:
                     why = "the group was pinned or given another model while it trained"
-                    decision = decision.model_copy(update={"outcome": "rejected", "reason": why})
+                    decision = decision.model_copy(
+                        update={"outcome": "rejected", "baseline_only": False, "reason": why}
+                    )
             decision = decision.model_copy(update={"time": to_datetime(self._runtime.clock())})
             await asyncio.to_thread(self._archive.write, [decision])
             metrics.DECISIONS.labels(decision.task, decision.outcome).inc()
@@ -209,7 +177,7 @@ class Trainer:
                 model=decision.candidate,
                 reason=decision.reason,
             )
-            if decision.outcome in ("promoted", "withdrawn"):
+            if decision.changes_service:
                 await self._announce(decision)
 
     async def _announce(self, decision: Decision) -> None:
@@ -217,22 +185,25 @@ class Trainer:
         if decision.candidate:
             packed = await asyncio.to_thread(self._archive.bundle, decision.candidate) or b""
             ref = reference(Bundle.unpack(packed, f"the archive's bundles/{decision.candidate}.zip"), packed)
-        if sites := [site for site in decision.sites if site not in decision.spared]:
-            slot = decision.task, decision.group
-            action: Action = "promote" if ref else "withdraw"
+        elif decision.baseline_only and decision.serving:
+            ref = (await Catalogue.read(self._runtime.settings, self._runtime.bus)).bundles.get(decision.serving)
+        if sites := [site for site in decision.sites if decision.baseline_only or site not in decision.spared]:
             await publisher.announce(
-                self._runtime, slot, sites, action, ref, decision.reason, packed=packed, unless_pinned=True
+                self._runtime,
+                (decision.task, decision.group),
+                sites,
+                "promote" if decision.candidate else "withdraw",
+                ref,
+                decision.reason,
+                packed=packed,
+                baseline_only=decision.baseline_only,
+                unless_pinned=True,
             )
 
 
 def _unannounced(standing: Standing, catalogue: Catalogue) -> bool:
     decision, current = triggers.last_change(standing.decisions), catalogue.current.get(standing.slot)
     return bool(decision and not standing.pinned and (current is None or current.sequence < micros(decision.time)))
-
-
-def _labels_since(standing: Standing) -> int | None:
-    last = triggers.last_attempt(standing.decisions)
-    return micros(last.data_until) if last and last.data_until else None
 
 
 def _export(slot: Slot, live: Skill | None) -> None:
@@ -245,8 +216,3 @@ def _export(slot: Slot, live: Skill | None) -> None:
                 gauge.remove(*slot)
         else:
             gauge.labels(*slot).set(value)
-
-
-def _fault(slot: Slot, reason: str) -> None:
-    log.error("group not looked over", task=slot[0], group=slot[1], reason=reason)
-    metrics.FAULTS.inc()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from oxycline.archive.records import STAND_IN, Decision, Skill, Trigger
+from oxycline.archive.records import Decision, Skill, Trigger
 from oxycline.models.scoring import MODEL
 from oxycline.settings.learning import Trainer
 from oxycline.times import DAY, HOUR, micros
@@ -18,7 +18,7 @@ def last_attempt(decisions: Sequence[Decision]) -> Decision | None:
 
 
 def last_change(decisions: Sequence[Decision]) -> Decision | None:
-    return next((each for each in reversed(decisions) if each.outcome in ("promoted", "withdrawn")), None)
+    return next((each for each in reversed(decisions) if each.changes_service), None)
 
 
 def due(
@@ -53,8 +53,8 @@ def due(
 
 
 def _drifted(skill: Skill, decisions: Sequence[Decision], settings: Trainer) -> bool:
-    gate = next((each.scores for each in decisions if each.candidate == skill.model and STAND_IN in each.scores), None)
-    expected = gate[MODEL] / gate[STAND_IN] if gate else 1
+    gate = next((each.scores for each in decisions if each.candidate == skill.model), {})
+    expected = gate[MODEL] / gate[skill.baseline] if skill.baseline in gate else 1
     return skill.times >= settings.min_times and (skill.worse or skill.ratio > settings.drift_ratio * expected)
 
 

@@ -152,6 +152,14 @@ async def test_a_node_fetches_and_accelerates_only_its_own_sites_models(system, 
         assert seen == [name(follower)] == [versions[0].manifest.version]
 
 
+async def test_old_announcements_are_left_to_compaction(system, monkeypatch):
+    monkeypatch.setattr(publisher, "REMEMBERED", 2)
+    runtime = system.configure()
+    made = [await announce(runtime, None, "withdraw") for _ in range(4)]
+    last = {message.key: message.value for message in await system.read(topics.MODELS)}
+    assert [keys.verify(keys.trusted(runtime.settings), value) for value in last.values() if value] == made[-2:]
+
+
 async def test_old_bundles_leave_the_transport_and_a_pin_holds(system, versions):
     runtime = system.configure()
     made = [await announce(runtime, bundle) for bundle in versions]

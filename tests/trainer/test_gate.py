@@ -78,7 +78,7 @@ def test_a_graph_that_differs_from_torch_is_rejected(good, later):
 def test_the_cut_leaves_enough_on_both_sides_and_comes_after_what_was_seen(count, step, share):
     labels = np.arange(count) * step
     seen = None if share is None else int(labels[int(share * (count - 1))])
-    cut = gate.cut(labels, seen, seen, SETTINGS)
+    cut = gate.cut([labels], seen, seen, SETTINGS)
     unseen = count if seen is None else (labels > seen).sum()
     assert (cut is not None) == (count >= 192 and unseen >= 96)
     if cut is not None:

@@ -1,6 +1,8 @@
 import asyncio
+import shutil
 import signal
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,21 +12,29 @@ from prometheus_client import REGISTRY
 from oxycline import features, site_events, tasks, times
 from oxycline.apart import Crashed, apart
 from oxycline.archive.store import Archive
+from oxycline.archive.tables import LAYOUTS
 from oxycline.errors import Unavailable
 from oxycline.messages.site_events import SiteEvent
 from oxycline.models.bundle import Bundle
 from oxycline.models.predictor import Predictor
+from oxycline.models.scoring import score
 from oxycline.registry import publisher
 from oxycline.registry.catalogue import Catalogue
+from oxycline.registry.follower import Follower
 from oxycline.registry.store import reference
+from oxycline.tasks import samples
+from oxycline.tasks.optode.simulate import rig
+from oxycline.tasks.river.simulate import station
 from oxycline.times import DAY, HOUR, micros, to_datetime
-from oxycline_trainer import service, trainer
+from oxycline.variables import CODES
+from oxycline_trainer import clips, contest, record, service, surveyor, trainer
 from oxycline_trainer.record import Record
 from tests.support import records
 from tests.support.records import START
 from tests.support.system import eventually
 
 SLOT = ("profile", "pen")
+STEPS = {"optode": 10, "river": 30}
 TINY = {"options": {"profile": {"members": 1, "steps": 120}}, "retry_hours": 0}
 
 
@@ -36,6 +46,7 @@ def inline(monkeypatch):
         return resolve_name(function)(argument)
 
     monkeypatch.setattr(trainer, "apart", call)
+    monkeypatch.setattr(surveyor, "apart", call)
 
 
 async def learn(runtime):
@@ -47,18 +58,110 @@ async def learn(runtime):
     return await Catalogue.read(runtime.settings, runtime.bus)
 
 
+async def followed(runtime, name):
+    """What an inference worker that starts now would serve."""
+    shutil.rmtree(runtime.settings.data_dir / "models", ignore_errors=True)
+    follower = Follower(runtime, [name])
+    async with asyncio.TaskGroup() as group:
+        following = group.create_task(follower.run())
+        await follower.settled.wait()
+        following.cancel()
+    return follower.serving(name, "pen")
+
+
 @pytest.mark.parametrize("name", tasks.TASKS)
-async def test_every_task_is_trained_from_the_archive_and_judged_on_later_data(system, inline, name):
-    options = {name: {"members": 1, "steps": 5}}
-    runtime = system.configure(sites={"pen": {"tasks": [name]}}, trainer={"options": options})
-    archive = Archive.of(runtime.settings)
-    archive.write(tasks.get(name).simulate("pen", START, 0))
+async def test_every_task_goes_from_the_archive_to_a_model_and_back_to_its_baseline(system, inline, monkeypatch, name):
+    monkeypatch.setattr(contest, "CONFIDENCE", 0.5)  # these models are barely trained
+    task, slot = tasks.get(name), (name, "pooled" if name == "river" else "pen")
+    options = {name: {"members": 1, "steps": STEPS.get(name, 100)}}
+    runtime = system.configure(sites={"pen": {"tasks": [name]}}, trainer={"options": options, "min_times": 24})
+    archive, blocks = Archive.of(runtime.settings), task.simulate("pen", START, 0)
+    archive.write(blocks)
+    await learn(runtime)
+    [decision], predictor = archive.decisions(*slot), await followed(runtime, name)
+    assert decision.outcome == "promoted", decision.reason
+    assert predictor.name == decision.candidate
+    assert decision.data_from < predictor.manifest.last < decision.judged_from < decision.data_until
+
+    whole, watcher = features.of_record(task, blocks), partial(trainer.Trainer, runtime, can_train=False)
+    archive.write(said := list(predictor.predict(whole)))
+    await watcher().check()
+    assert archive.skill(*slot)[-1].ratio < 1
+
+    archive.write([replace(each, columns=each.columns | {"value": 2 * each.columns["value"]}) for each in said])
+    await watcher().check()
+    assert archive.decisions(*slot)[-1].outcome == "withdrawn"
+    plain = await followed(runtime, name) or Predictor(task)
+    assert plain.name == task.baseline
+    assert records.latest(plain.predict(whole))["value"].notna().mean() > 0.9
+
+
+async def test_a_film_gets_its_calibrated_baseline_even_if_no_network_beats_it(system, inline):
+    settings = {"options": {"optode": {"members": 1, "steps": 1}}, "min_gain": 0.999}
+    runtime = system.configure(sites={"pen": {"tasks": ["optode"]}}, trainer=settings)
+    task, film = tasks.get("optode"), [rig("pen", START, 0)]
+    Archive.of(runtime.settings).write(film)
     catalogue = await learn(runtime)
-    [decision] = archive.decisions(name, "pooled" if name == "river" else "pen")
-    assert decision.outcome in ("promoted", "rejected"), decision.reason
-    assert decision.predictions >= 48, decision.reason
-    assert decision.data_from < decision.judged_from < decision.data_until
-    assert bool(catalogue.current) == (decision.outcome == "promoted")
+    [decision], predictor = Archive.of(runtime.settings).decisions("optode", "pen"), await followed(runtime, "optode")
+    assert (decision.outcome, decision.baseline_only) == ("rejected", True)
+    assert (catalogue.serving("optode", "pen").version, predictor.name) == (None, task.baseline)
+    assert score(predictor, features.of_record(task, film)).guesses["model"].size > 600
+
+
+async def test_monthly_samples_are_learnt_from_however_old_and_are_judged_on(system, inline):
+    options = {"river": {"members": 1, "steps": 5}}
+    runtime = system.configure(sites={"pen": {"tasks": ["river"]}}, trainer={"options": options, "retry_hours": 0})
+    archive = Archive.of(runtime.settings)
+    archive.write([station("pen", START, 0, days=1800, lab_every=30)])
+    await learn(runtime)
+    await learn(runtime)
+    [decision] = archive.decisions("river", "pooled")
+    assert micros(decision.data_from) < START - 1790 * DAY
+    assert micros(decision.judged_from) == START - 11 * 30 * DAY
+
+
+async def test_a_long_film_is_read_in_clips_that_have_a_reference(system, monkeypatch):
+    monkeypatch.setitem(LAYOUTS, "frames", replace(LAYOUTS["frames"], full=50))
+    monkeypatch.setattr(clips, "CLIPS", 4)
+    monkeypatch.setattr(clips, "CLIP_FRAMES", 20)
+    task, runtime = tasks.get("optode"), system.configure()
+    film = rig("pen", START - HOUR, 0, days=1, per_day=600)
+    unreferenced = (film.rows["variable"] == CODES["oxygen"]) & (film.rows["time"] < film.frames["time"][300])
+    film = replace(film, rows=film.rows[~unreferenced])
+    Archive.of(runtime.settings).write([film])
+    [found] = Record(runtime.settings, "optode", "pen", {"pen": []}, times.now()).features([0, START])
+    got, whole = samples.stack(found["pen"]), samples.stack(features.of_record(task, [film])["pen"])
+    same = samples.take(whole, np.isin(whole["time"], got["time"]))
+    assert 60 <= len(got["time"]) <= 80
+    assert got["time"][-1] == film.frames["time"][-1]
+    assert np.isfinite(got["oxygen"]).mean() > 0.7
+    for column in ("pixels", "oxygen", "temperature"):
+        np.testing.assert_allclose(got[column], same[column])
+    np.testing.assert_allclose(got["trend"], same["trend"], atol=0.03)
+
+
+async def test_features_beyond_the_limit_are_thinned_evenly(system, monkeypatch):
+    runtime = system.configure()
+    Archive.of(runtime.settings).write([records.water(days=120)])
+    read = partial(Record(runtime.settings, *SLOT, {"pen": []}, times.now()).features, [START, START + 120 * DAY])
+    whole = read()[0]["pen"]
+    monkeypatch.setattr(record, "MAX_BYTES", sum(a.nbytes for piece in whole for a in piece.values()) // 3)
+    assert [piece["hour"][0] for piece in read()[0]["pen"]] == [piece["hour"][0] for piece in whole[::4]]
+
+
+async def test_a_group_is_surveyed_again_only_once_something_is_new(system, inline, monkeypatch):
+    runtime, water, asked = system.configure(sites={"pen": {"tasks": ["profile"]}}), records.water(days=3), []
+
+    async def counted(function, questions, call=surveyor.apart, **limits):
+        asked.extend(questions)
+        return await call(function, questions)
+
+    monkeypatch.setattr(surveyor, "apart", counted)
+    watcher = trainer.Trainer(runtime, can_train=False)
+    for end, surveys in ((48, 1), (48, 1), (49, 2)):
+        Archive.of(runtime.settings).write([records.hours(water, 0, end)])
+        await watcher.check()
+        assert len(asked) == surveys
 
 
 async def test_a_promotion_that_a_crash_cut_short_is_announced_on_restart(system, inline, monkeypatch):
@@ -113,7 +216,7 @@ async def test_a_model_that_turns_worse_than_its_baseline_is_withdrawn_unless_pi
     assert not watcher.due
 
     archive.write([replace(each, columns=each.columns | {"value": each.columns["value"] + 2}) for each in said])
-    await watcher.check()
+    await trainer.Trainer(runtime, can_train=False).check()
     assert archive.skill(*SLOT)[-1].worse
     catalogue = await Catalogue.read(runtime.settings, runtime.bus)
     assert catalogue.serving(*SLOT).bundle == (ref if pinned else None)
@@ -129,8 +232,8 @@ async def test_a_span_ruled_out_afterwards_gives_no_labels(system, kind):
     await site_events.publish_event(runtime.bus, event)
     _, [standing] = await trainer.Trainer(runtime)._standings([SLOT])
 
-    def inside(record):
-        labels = record.label_times(*record.features(record.span()))
+    def inside(own):
+        [labels] = own.labels(own.span())
         return ((labels >= micros(start)) & (labels < micros(end))).sum()
 
     assert inside(replace(standing.record, events={"pen": []})) == 48
@@ -140,8 +243,8 @@ async def test_a_span_ruled_out_afterwards_gives_no_labels(system, kind):
 async def test_features_from_the_archive_are_those_of_the_whole_record(system):
     runtime, water, task = system.configure(), records.water(days=40), tasks.get("profile")
     Archive.of(runtime.settings).write([water])
-    record = Record(runtime.settings, *SLOT, {"pen": []}, times.now())
-    past, later = record.features([START, START + 500 * HOUR, START + 99 * DAY])
+    own = Record(runtime.settings, *SLOT, {"pen": []}, times.now())
+    past, later = own.features([START, START + 500 * HOUR, START + 99 * DAY])
     got = records.latest(Predictor(task).predict({"pen": past["pen"] + later["pen"]}))
     assert records.same(got, records.latest(Predictor(task).predict(features.of_record(task, [water]))))
     assert np.concatenate([piece["hour"] for piece in past["pen"]]).max() * HOUR < START + 500 * HOUR

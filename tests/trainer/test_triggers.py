@@ -14,7 +14,7 @@ WHERE = {"time": to_datetime(THEN), "task": "profile", "group": "pen"}
 
 def decision(outcome="promoted", **more):
     span = {"data_from": to_datetime(DAY), "data_until": to_datetime(THEN), "labelled_hours": 2400}
-    scores = {"candidate": "m", "scores": {"model": 0.8, "stand-in": 2}}
+    scores = {"candidate": "m", "scores": {"model": 0.8, "persistence": 2}}
     return Decision(**WHERE, **span | scores | more, sites=["pen"], trigger="first", outcome=outcome, reason="")
 
 

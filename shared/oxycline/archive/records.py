@@ -25,6 +25,7 @@ class Decision(BaseModel):
     serving: str | None = Field(None, description="The model that served then; null for the baseline.")
     spared: list[str] = Field([], description="Sites left on the baseline, because it was clearly the better there.")
     warm: bool = Field(False, description="The candidate started from the serving model's weights.")
+    baseline_only: bool = Field(False, description="The baseline serves, as the rejected or withdrawn model fitted it.")
     scores: dict[str, float] = Field({}, description="RMSE over the best baseline's: `model` and its rivals.")
     coverage: float | None = Field(None, description="The share of the candidate's 90 % intervals that held.")
     predictions: int = Field(0, description="How many were scored.")
@@ -32,6 +33,11 @@ class Decision(BaseModel):
     data_from: AwareDatetime | None = None
     data_until: AwareDatetime | None = None
     labelled_hours: int = Field(0, description="How many hours of the record had an outcome.")
+    sparse: bool = Field(False, description="Outcomes were so few that it read all of the archive, however old.")
+
+    @property
+    def changes_service(self) -> bool:
+        return self.outcome in ("promoted", "withdrawn") or self.baseline_only
 
 
 class Skill(BaseModel):

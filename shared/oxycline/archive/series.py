@@ -1,11 +1,11 @@
 """One folder of Parquet files that part time between them, so that a row has exactly one place.
 
-A file holds the rows from the time in its name up to the next file's, or to the end of that month. A write merges
-into the file and replaces it. No row ever moves, so no reader sees one twice, even in the middle of a crash.
+A file holds the rows from the time in its name up to the next file's, or to the end of that month or day. A write
+merges into the file and replaces it. No row ever moves, so no reader sees one twice, even in the middle of a crash.
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ from oxycline.errors import Unavailable, UserError
 from oxycline.times import DAY
 
 FORMAT = 1
+_YEAR_9999 = 2_932_532 * DAY
 _NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)(\d\d)(\d\d\.\d{6})Z\.parquet")
 
 
@@ -26,18 +27,28 @@ _NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)(\d\d)(\d\d\.\d{6})Z\.parquet")
 class Layout:
     key: tuple[str, ...]
     """Of rows alike in these columns the last written stands. The first is the time that places a row."""
-    full: int = 100_000
+    full: int = 30_000
     """Once a file has this many rows, later times start a new one. That bounds the cost of a live write."""
     grain: int = DAY
     """A first file starts on a multiple of this, so that rows sent newest first do not each make one."""
+    daily: bool = False
+    """Each day has a folder of its own, for a table with so many files that listing them all would be slow."""
+
+    def period_end(self, time: int) -> int:
+        unit = "M8[D]" if self.daily else "M8[M]"
+        return int((np.datetime64(time, "us").astype(unit) + 1).astype("M8[us]").astype(np.int64))
 
 
 def stamps(column: pa.ChunkedArray) -> np.ndarray:
     return column.cast(pa.int64()).to_numpy()
 
 
-def _month_end(time: int) -> int:
-    return int((np.datetime64(time, "us").astype("M8[M]") + np.timedelta64(1, "M")).astype("M8[us]").astype(np.int64))
+def _text(time: int) -> str:
+    return str(np.datetime64(time, "us")).replace(":", "")
+
+
+def _day(time: int) -> str:
+    return _text(time).partition("T")[0]
 
 
 def parse(path: str, data: bytes) -> pa.Table:
@@ -55,15 +66,32 @@ class Series:
         self._files, self._folder, self._layout = files, folder, layout
 
     def _path(self, start: int) -> str:
-        return f"{self._folder}/{str(np.datetime64(start, 'us')).replace(':', '')}Z.parquet"
+        return "/".join([self._folder, *[_day(start)] * self._layout.daily, f"{_text(start)}Z.parquet"])
 
-    def starts(self) -> list[int]:
-        named = filter(None, map(_NAME.fullmatch, self._files.names(self._folder)))
-        return [int(np.datetime64(":".join(name.groups()), "us").astype(np.int64)) for name in named]
+    def _folders(self, start: int | None, end: int | None) -> list[str]:
+        if not self._layout.daily:
+            return [self._folder]
+        first, last = "" if start is None else _day(max(start, 0)), "~" if end is None else _day(min(end, _YEAR_9999))
+        return [f"{self._folder}/{day}" for day in self._files.names(self._folder) if first <= day <= last]
 
-    def _spans(self) -> list[tuple[int, int]]:
-        starts = self.starts()
-        return [(start, min([_month_end(start), *starts[at : at + 1]])) for at, start in enumerate(starts, 1)]
+    def _starts_in(self, folder: str) -> list[int]:
+        named = filter(None, map(_NAME.fullmatch, self._files.names(folder)))
+        return np.array([":".join(name.groups()) for name in named], "M8[us]").astype(np.int64).tolist()
+
+    def starts(self, start: int | None = None, end: int | None = None) -> list[int]:
+        """When the files begin: all that may hold rows of this span, and perhaps others."""
+        return [time for folder in self._folders(start, end) for time in self._starts_in(folder)]
+
+    def _spans(self, start: int | None, end: int | None, newest_first: bool = False) -> Iterator[tuple[int, int]]:
+        """Of the files that reach into this span."""
+        order = -1 if newest_first else 1
+        for folder in self._folders(start, end)[::order]:
+            starts = self._starts_in(folder)
+            low = 0 if start is None else max(bisect_right(starts, start) - 1, 0)
+            for at in range(low, len(starts) if end is None else bisect_left(starts, end))[::order]:
+                following = min([self._layout.period_end(starts[at]), *starts[at + 1 : at + 2]])
+                if start is None or following > start:
+                    yield starts[at], following
 
     def _times(self, table: pa.Table) -> np.ndarray:
         return stamps(table[self._layout.key[0]])
@@ -83,14 +111,15 @@ class Series:
 
     def upsert(self, table: pa.Table, check: Callable[[], None] = lambda: None) -> None:
         """One writer at a time. `check` is called before each file is replaced, and raises to prevent it."""
-        table, starts = self._latest(table), self.starts()
+        table = self._latest(table)
+        starts = self.starts(*self._times(table)[[0, -1]].tolist()) if len(table) else []
         while len(table):
             time = self._times(table)
             first = int(time[0])
             at = bisect_right(starts, first)
-            end = min([_month_end(first), *starts[at : at + 1]])
+            end = min([self._layout.period_end(first), *starts[at : at + 1]])
             start, old = first - first % self._layout.grain, None
-            if at and _month_end(starts[at - 1]) > first:
+            if at and self._layout.period_end(starts[at - 1]) > first:
                 start, old = starts[at - 1], self._load(starts[at - 1])
             if old is not None and len(old) >= self._layout.full:
                 if first > (last := int(self._times(old)[-1])):
@@ -101,7 +130,10 @@ class Series:
             if count > self._layout.full:
                 count = int(np.searchsorted(time, time[self._layout.full - 1], side="right"))
             new, table = table.slice(0, count), table.slice(count)
-            merged = new if old is None else self._latest(concatenate([old, new]))
+            merged = new
+            if old is not None:
+                settled = int(np.searchsorted(self._times(old), first))
+                merged = concatenate([old.slice(0, settled), self._latest(concatenate([old.slice(settled), new]))])
             check()
             self._save(start, merged)
             starts = sorted({*starts, start})
@@ -116,10 +148,7 @@ class Series:
         self, start: int | None = None, end: int | None = None, *, newest_first: bool = False
     ) -> Iterator[pa.Table]:
         """The rows from `start` up to, but not including, `end`, a file at a time."""
-        spans = self._spans()
-        for first, following in reversed(spans) if newest_first else spans:
-            if (end is not None and first >= end) or (start is not None and following <= start):
-                continue
+        for first, _ in self._spans(start, end, newest_first):
             if (table := self._load(first)) is not None:
                 time = self._times(table)
                 low = 0 if start is None else int(np.searchsorted(time, start))
@@ -132,7 +161,7 @@ class Series:
 
     def paths_before(self, time: int) -> list[str]:
         """The files whose span ends by then."""
-        return [self._path(start) for start, end in self._spans() if end <= time]
+        return [self._path(start) for start, end in self._spans(None, time) if end <= time]
 
 
 def concatenate(tables: list[pa.Table]) -> pa.Table:

@@ -6,6 +6,7 @@ Times are microseconds, `start` is included and `end` is not. A fault of the sto
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from oxycline.archive.series import Series
+
+WRITERS = 4
+"""Much of a write is waiting for the disk or the bucket."""
 
 Item = Readings | Estimates | Alert | Decision | Skill
 Place = tuple[str, ...]
@@ -80,8 +84,8 @@ class Archive:
         for item in items:
             for place in places(item):
                 grouped[place].append(item)
-        for place, own in grouped.items():
-            self.series(*place).upsert(_table(place, own), check)
+        with ThreadPoolExecutor(WRITERS) as pool:
+            list(pool.map(lambda place: self.series(*place).upsert(_table(place, grouped[place]), check), grouped))
 
     def readings(
         self, site: str, start: int | None = None, end: int | None = None, *, frames: bool = False
@@ -104,13 +108,14 @@ class Archive:
         kinds = ("readings", "frames") if frames else ("readings",)
         return [self.series(table, site, source) for table in kinds for source in self.names(table, site)]
 
-    def starts(self, site: str, *, frames: bool = False) -> list[int]:
-        """When each of a site's files begins, in order. No file is opened."""
-        return sorted({start for series in self._sources(site, frames) for start in series.starts()})
+    def starts(self, site: str, *, frames: bool = False, within: tuple[int, int] | tuple[()] = ()) -> list[int]:
+        """When each of a site's files begins, in order; with `within`, at least those of that span. None is opened."""
+        return sorted({start for series in self._sources(site, frames) for start in series.starts(*within)})
 
     def scan(self, site: str, start: int, end: int, *, frames: bool = False) -> Iterator[list[Readings]]:
         """As `readings`, in consecutive stretches of at most a file of each source, so that memory stays bounded."""
-        cuts = [start, *(cut for cut in self.starts(site, frames=frames) if start < cut < end), end]
+        starts = self.starts(site, frames=frames, within=(start, end))
+        cuts = [start, *(cut for cut in starts if start < cut < end), end]
         for first, following in pairwise(cuts):
             if blocks := self.readings(site, first, following, frames=frames):
                 yield blocks

@@ -18,7 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 
 LAYOUTS = {
     "readings": Layout(("time", "variable", "level_m")),
-    "frames": Layout(("time",), full=1_000, grain=HOUR),
+    "frames": Layout(("time",), full=1_000, grain=HOUR, daily=True),
     "predictions": Layout(("issued", "time", "depth_m", "variable")),
     "alerts": Layout(("time", "id", "state")),
     "decisions": Layout(("time",)),

@@ -33,7 +33,7 @@ def copy(source: Files, target: Files) -> tuple[int, int]:
 
 def delete_before(archive: Archive, tables: Collection[str], time: int, site: str | None, *, really: bool) -> list[str]:
     """The files that hold nothing from `time` on."""
-    places = {tuple(part.removeprefix("+") for part in path.split("/")[:-1]) for path in contents(archive.files)}
+    places = {tuple(part.removeprefix("+") for part in path.split("/")[:-1][:3]) for path in contents(archive.files)}
     chosen = [p for p in sorted(places) if p[0] in tables and site in (None, p[2 if p[0] == "predictions" else 1])]
     paths = [path for place in chosen for path in archive.series(*place).paths_before(time)]
     for path in paths if really else ():

@@ -35,12 +35,18 @@ class Announcement(Message):
     time: AwareDatetime
     action: Action = Field(description="`publish` only makes a bundle known, and changes nothing that is served.")
     bundle: BundleRef | None = Field(description="Null for the task's baseline.")
+    baseline_only: bool = Field(False, description="Serve the task's baseline, as the bundle has fitted it.")
     pinned: bool = Field(description="The trainer leaves a pinned group alone.")
     reason: str
 
     @property
+    def model(self) -> BundleRef | None:
+        """The bundle, if its network is to be served."""
+        return None if self.baseline_only else self.bundle
+
+    @property
     def version(self) -> str | None:
-        return self.bundle.version if self.bundle else None
+        return self.model.version if self.model else None
 
 
 class Signed(Message):
@@ -48,6 +54,7 @@ class Signed(Message):
     signature: str = Field(description="Ed25519, in base64, over `oxycline-announcement:` and that text.")
 
 
-def outgoing(announcement: Announcement, signed: bytes) -> Outgoing:
+def outgoing(announcement: Announcement, signed: bytes | None) -> Outgoing:
+    """With None, the announcement is left to be compacted away."""
     # A key for each sequence: with one for the group, compaction would let a replayed message erase a newer one.
     return Outgoing(topics.MODELS, f"{announcement.task}/{announcement.group}/{announcement.sequence}", signed)

@@ -25,7 +25,7 @@ class Predictor:
         self.task, self.session = task, session
         self.manifest = bundle.manifest if bundle else None
         self.config = bundle.manifest.config if bundle else None
-        self.checks = bundle.files[CHECKS] if bundle else None
+        self.checks = bundle.files[CHECKS] if bundle and session else None
         self.name = bundle.manifest.version if bundle and session else task.baseline
 
     @classmethod

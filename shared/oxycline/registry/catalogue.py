@@ -1,10 +1,12 @@
 """All that has been announced, and what follows from it."""
 
+import asyncio
 from collections.abc import Iterable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
+from functools import lru_cache
 
 from oxycline.bus import topics
-from oxycline.bus.base import Transport
+from oxycline.bus.base import Incoming, Transport
 from oxycline.errors import BadMessage, UserError
 from oxycline.messages.models import Announcement, BundleRef
 from oxycline.registry import keys
@@ -20,11 +22,21 @@ def standing(announcements: Iterable[Announcement]) -> dict[tuple[str, str | Non
     return {(each.task, site): each for each in ordered for site in each.sites or [None]}
 
 
+@lru_cache(2**15)  # the trainer reads the topic again for every decision
+def _remembered(trusted: tuple[bytes, ...], data: bytes | None) -> Announcement | None:
+    try:
+        return keys.verify(list(trusted), data)
+    except BadMessage:
+        return None
+
+
+def _verified(trusted: tuple[bytes, ...], batch: list[Incoming]) -> set[Announcement]:
+    return {each for message in batch if (each := _remembered(trusted, message.value))}
+
+
 class Catalogue:
-    def __init__(self, signed: dict[Announcement, bytes]) -> None:
-        self.signed = signed
-        """Each announcement as it travelled, for relaying."""
-        self.history = sorted(signed, key=lambda each: each.sequence)
+    def __init__(self, announcements: Iterable[Announcement]) -> None:
+        self.history = sorted(announcements, key=lambda each: each.sequence)
         self.current: dict[Slot, Announcement] = {
             (each.task, each.group): each for each in self.history if each.action != "publish"
         }
@@ -34,13 +46,11 @@ class Catalogue:
     @classmethod
     async def read(cls, settings: Settings, bus: Transport) -> "Catalogue":
         """What no trusted key signed is left out."""
-        signed, trusted = {}, keys.trusted(settings)
+        heard, trusted = set(), keys.trusted(settings)
         async with aclosing(bus.follow(topics.MODELS)) as batches:
             while batch := await anext(batches):
-                for message in batch:
-                    with suppress(BadMessage):
-                        signed[keys.verify(trusted, message.value)] = message.value or b""
-        return cls(signed)
+                heard |= await asyncio.to_thread(_verified, tuple(trusted), batch)
+        return cls(heard)
 
     def serving(self, task: str, site: str) -> Announcement | None:
         return self._standing.get((task, site)) or self._standing.get((task, None))
@@ -54,11 +64,11 @@ class Catalogue:
         """What a group has served, oldest first, less what was rolled back or withdrawn. None is the baseline."""
         line: list[BundleRef | None] = [None]
         for each in self.history:
-            if (each.task, each.group) == slot and each.action != "publish" and each.bundle != line[-1]:
+            if (each.task, each.group) == slot and each.action != "publish" and each.model != line[-1]:
                 if each.action in ("rollback", "withdraw") and line[-1]:
                     line.pop()
-                if each.action == "rollback" and each.bundle in line:
-                    del line[len(line) - line[::-1].index(each.bundle) :]
+                if each.action == "rollback" and each.model in line:
+                    del line[len(line) - line[::-1].index(each.model) :]
                 else:
-                    line.append(each.bundle)
+                    line.append(each.model)
         return line

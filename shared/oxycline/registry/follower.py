@@ -28,6 +28,7 @@ Accelerate = Callable[[Bundle, Session], Session]
 """Given a bundle and its checked ONNX Runtime session, the session to serve with. It runs in a thread."""
 
 MAX_RETRY_S = 300
+SWITCH_EVERY = 100
 
 
 class _Memory(BaseModel):
@@ -87,8 +88,9 @@ class Follower:
         async with asyncio.TaskGroup() as group, aclosing(self._runtime.bus.follow(topics.MODELS)) as batches:
             async for batch in batches:
                 trusted = keys.trusted(self._runtime.settings) if batch else []
-                for message in batch:
+                for message in (message for message in batch if message.value is not None):
                     news |= self._hear(self._verify(trusted, message.value))
+                    await asyncio.sleep(0)
                 # Only at the end of the topic, so that no older model is served on the way there.
                 if news and not batch:
                     if working:
@@ -141,7 +143,9 @@ class Follower:
             if not await self._load(ref, packed):
                 broken.add(ref)
             waiting.discard(ref)
-            self._activate()
+            # Switching looks at every group, so a start with a thousand of them does it now and then, not for each.
+            if len(missing) < SWITCH_EVERY or len(waiting) % SWITCH_EVERY == 0:
+                self._activate()
 
         waiting, why = set(missing), "its bundle has not arrived whole"
         try:
@@ -161,6 +165,7 @@ class Follower:
             why = str(error)
         for ref in waiting:
             self._fault(ref, why)
+        self._activate()
 
     async def _load(self, ref: BundleRef, packed: bytes) -> bool:
         def load() -> Predictor:
@@ -199,11 +204,14 @@ class Follower:
     def _serve(self) -> None:
         needed = self._needed(self.active.values()) | self._needed(self.newest.values())
         self._loaded = {ref: predictor for ref, predictor in self._loaded.items() if ref in needed}
-        self._serving = {
-            key: self._loaded.get(each.bundle) if each.bundle else None
-            for key, each in standing(self.active.values()).items()
-        }
+        self._serving = {key: self._predictor(each) for key, each in standing(self.active.values()).items()}
         metrics.BEHIND.set(sum(self.active.get(slot) != each for slot, each in self.newest.items()))
+
+    def _predictor(self, announcement: Announcement) -> Predictor | None:
+        loaded = self._loaded.get(announcement.bundle) if announcement.bundle else None
+        if loaded and loaded.manifest and announcement.baseline_only:
+            return Predictor(loaded.task, Bundle(loaded.manifest, {}))
+        return loaded
 
     def _file(self, task: str) -> Path:
         return self.store.folder / task / "active.json"

@@ -16,6 +16,8 @@ from oxycline.service.runtime import Runtime
 
 ON_TRANSPORT = 3
 """How many of a group's latest bundles stay on the transport. The archive keeps those that the trainer made."""
+REMEMBERED = 12
+"""How many of a group's announcements stay on the topic, which every service reads whole when it starts."""
 
 
 async def obtain(runtime: Runtime, ref: BundleRef) -> bytes:
@@ -38,6 +40,7 @@ async def announce(
     reason: str,
     *,
     packed: bytes | None = None,
+    baseline_only: bool = False,
     pinned: bool = False,
     unless_pinned: bool = False,
 ) -> Announcement | None:
@@ -60,12 +63,16 @@ async def announce(
         time=times.to_datetime(runtime.clock()),
         action=action,
         bundle=ref,
+        baseline_only=baseline_only,
         pinned=pinned,
         reason=reason,
     )
     await bus.send([models.outgoing(announcement, keys.sign(settings, announcement))])
     for old in _recent(before.history) - _recent([*before.history, announcement]):
         await chunks.retire(bus, old)
+    own = [each for each in before.history if (each.task, each.group) == slot and each.action != "publish"]
+    if forgotten := own[: 1 - REMEMBERED]:
+        await bus.send([models.outgoing(each, None) for each in forgotten])
     return announcement
 
 

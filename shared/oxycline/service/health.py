@@ -28,6 +28,10 @@ class Health:
         self._pulses[name] = Pulse(name, stall_s)
         return self._pulses[name]
 
+    def beat(self, name: str) -> None:
+        """For work inside a loop whose rounds are long."""
+        self._pulses[name].beat()
+
     def stalled(self) -> list[str]:
         return [name for name, pulse in self._pulses.items() if pulse.stalled]
 

@@ -1,0 +1,44 @@
+"""Where a group stands."""
+
+from dataclasses import dataclass
+
+import structlog
+
+from oxycline.archive.records import Decision
+from oxycline.messages.models import Announcement, BundleRef
+from oxycline.registry.catalogue import Slot
+from oxycline_trainer import metrics
+from oxycline_trainer.record import Record
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A group as the registry and the archive have it."""
+
+    record: Record
+    announced: dict[str, Announcement]
+    """For each site that has an announcement."""
+    decisions: list[Decision]
+
+    @property
+    def slot(self) -> Slot:
+        return self.record.task_name, self.record.group
+
+    @property
+    def bundles(self) -> dict[str, BundleRef]:
+        return {site: each.model for site, each in self.announced.items() if each.model}
+
+    @property
+    def versions(self) -> frozenset[str]:
+        return frozenset(ref.version for ref in self.bundles.values())
+
+    @property
+    def pinned(self) -> bool:
+        return any(each.pinned for each in self.announced.values())
+
+
+def fault(slot: Slot, reason: str) -> None:
+    log.error("group not looked over", task=slot[0], group=slot[1], reason=reason)
+    metrics.FAULTS.inc()
