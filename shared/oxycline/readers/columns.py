@@ -56,8 +56,8 @@ class Table:
     def report(self, rows: np.ndarray, reasons: Iterable[str]) -> None:
         if len(self.parsed.problems) + len(rows) > MAX_PROBLEMS:
             raise UserError(
-                f"more than {MAX_PROBLEMS:,} cells cannot be read, as on line {self.lines[rows[0]]}: {next(iter(reasons))}; "
-                "to drop a column, pass --column HEADER=ignore"
+                f"more than {MAX_PROBLEMS:,} cells cannot be read, as on line {self.lines[rows[0]]}: "
+                f"{next(iter(reasons))}; to drop a column, pass --column HEADER=ignore"
             )
         self.parsed.problems += map(Problem, self.lines[rows].tolist(), reasons)
 
