@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from benchmarks.rig import ROOT
 
-MODULES = ("flags", "forecast", "optode", "serving", "streams")
+MODULES = ("flags", "forecast", "optode", "protocol", "streams")
 GOALS = {
     "backfill_vs_quix": 10,
     "blocks_vs_quix": 0.9,
