@@ -52,9 +52,19 @@ def _inputs(
     at, z = span["hour"] - span["start"], np.nan_to_num(span["levels"].astype(float))
     around = column.describe(own, z, usable)
     series, figures = [own.standard, *around.series], list(around.figures)
-    for more_series, more_figures in _companions(layout, values, at, own):
-        series.append(more_series)
-        figures += more_figures
+    regime = []
+    for name in ("temperature", "salinity"):  # other sensors at the level show the tide, and what drives oxygen
+        if name != layout.at_depth[0]:
+            other = Window.of(windows(values[name], at).mT, RESOLUTION[name])
+            series.append(other.standard)
+            figures += [np.log(other.spread / RESOLUTION[name]) / 3, other.known]
+    if layout.at_depth[0] == "oxygen":
+        saturation, deficit = _deficit(values, at, own)
+        # Peaks and troughs are not mirror images, and tide and sunlight fall in and out of step each fortnight.
+        series += [np.arcsinh(saturation / own.spread), np.arcsinh(series[0] ** 2) - 0.7]
+        figures += [np.arcsinh(deficit / own.spread), deficit / 2]
+        fortnight = 2 * np.pi * span["hour"][:, None, None] * (1 / _PERIODS[1] - 1 / _PERIODS[2])
+        regime += [np.arcsinh(deficit) / 2, np.sin(fortnight) / 2, np.cos(fortnight) / 2]
 
     past = ((history - own.mean) / own.spread).clip(-8, 8)
     missing, past = np.isnan(past), np.nan_to_num(past)
@@ -80,7 +90,7 @@ def _inputs(
         "weather": _weather(weather.complete(surface, top), top)[when],
         "clock": clock[when],
         "context": side_by_side(figures),
-        "regime": side_by_side([np.ones(1), around.exposure, roughness + 0.25]),
+        "regime": side_by_side([np.ones(1), around.exposure, roughness + 0.25, *regime]),
         "heating": side_by_side(around.heating),
         "stirring": side_by_side(around.stirring),
         "size": own.spread[usable],
@@ -88,23 +98,13 @@ def _inputs(
     return {name: array.astype(np.float32, copy=False) for name, array in inputs.items()}
 
 
-def _companions(
-    layout: Layout, values: Arrays, at: np.ndarray, own: Window
-) -> list[tuple[np.ndarray, list[np.ndarray]]]:
-    """A series and some figures from each other sensor at a level. They show the tide, and what drives oxygen."""
-    found = []
-    for name in ("temperature", "salinity"):
-        if name != layout.at_depth[0]:
-            other = Window.of(windows(values[name], at).mT, RESOLUTION[name])
-            found.append((other.standard, [np.log(other.spread / RESOLUTION[name]) / 3, other.known]))
-    if layout.at_depth[0] == "oxygen":
-        # A site with no salinity sensor is taken as fresh; its model learns whatever offset that leaves.
-        salinity = windows(values["salinity"], at).mT
-        salinity = weather.either(salinity, Window.of(salinity, 0).mean)
-        saturation = Window.of(saturation_mg_l(windows(values["temperature"], at).mT, salinity), 0)
-        deficit = (saturation.mean - own.mean) * saturation.known
-        found.append((np.arcsinh(saturation.anomaly / own.spread), [np.arcsinh(deficit / own.spread), deficit / 2]))
-    return found
+def _deficit(values: Arrays, at: np.ndarray, own: Window) -> tuple[np.ndarray, np.ndarray]:
+    """How oxygen's saturation moved through the day [H, D, 24], and how far below it the water is [H, D, 1]."""
+    # A site with no salinity sensor is taken as fresh; its model learns whatever offset that leaves.
+    salinity = windows(values["salinity"], at).mT
+    salinity = weather.either(salinity, Window.of(salinity, 0).mean)
+    saturation = Window.of(saturation_mg_l(windows(values["temperature"], at).mT, salinity), 0)
+    return saturation.anomaly, (saturation.mean - own.mean) * saturation.known
 
 
 def _weather(feeds: Arrays, water_temperature: np.ndarray) -> np.ndarray:

@@ -59,6 +59,10 @@ class Forecast(Task):
 
 
 class OxygenForecast(Forecast):
+    def recipe(self, name: str, options: Config) -> "Recipe":
+        # Oxygen repeats itself more than temperature does, so its filter can be held less tightly.
+        return super().recipe(name, ({"shrinkage": 0.01} if name == "default" else {}) | options)
+
     def simulate(self, site: str, end: int, seed: int) -> list[Readings]:
         return [simulate.fish_pen(site, end, seed)]
 
