@@ -17,7 +17,12 @@ from oxycline_inference.protocol.messages import InferenceRequest, InferenceResp
 JSON_LENGTH = "Inference-Header-Content-Length"
 """The header that says where the JSON ends and the binary tensors begin."""
 
-DTYPES = {"FP32": np.dtype("<f4"), "FP64": np.dtype("<f8"), "INT64": np.dtype("<i8"), "BYTES": np.dtype(object)}
+DTYPES: dict[str, np.dtype] = {
+    "FP32": np.dtype("<f4"),
+    "FP64": np.dtype("<f8"),
+    "INT64": np.dtype("<i8"),
+    "BYTES": np.dtype(object),
+}
 _DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
 _CELLS: dict[str, set[type]] = {"f": {float, int, bool, type(None)}, "i": {int}, "O": {str}}
 _LENGTH = struct.Struct("<I")

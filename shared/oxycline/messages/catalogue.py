@@ -36,5 +36,5 @@ CHANNELS = {
     topics.DEAD_LETTERS: Channel(DeadLetter, "What could not be processed.", "That of the original."),
 }
 
-MESSAGES = (*dict.fromkeys(channel.message for channel in CHANNELS.values()), Announcement)
+MESSAGES: tuple[type[Message], ...] = (*dict.fromkeys(channel.message for channel in CHANNELS.values()), Announcement)
 """An announcement travels as text inside a signed message."""
