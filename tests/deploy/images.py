@@ -6,6 +6,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 from tests.deploy.tools import ROOT
 
@@ -34,7 +36,10 @@ class Images:
     def bin(self, target):
         """The folder of programs that an image copies from its build stage."""
         [stage] = re.findall(r"--from=(\S+) /opt/oxycline ", " ".join(rest for _, rest in self._stages[target][1]))
-        self._build(stage)
+        if stage not in self._built:
+            self._build(stage)
+            [packages] = (self._folder / stage).glob("opt/oxycline/lib/*/site-packages")
+            _lend_bytecode(packages)
         return self._folder / stage / "opt/oxycline/bin"
 
     def _build(self, stage):
@@ -77,3 +82,12 @@ def _copy(names, destination):
             shutil.copytree(ROOT / name, destination / name, ignore=shutil.ignore_patterns("__pycache__"))
         else:
             shutil.copy(ROOT / name, destination)
+
+
+def _lend_bytecode(packages):
+    """What this environment has compiled already. Python checks each file against its source before using it."""
+    ours = Path(sysconfig.get_path("purelib"))
+    for folder, _, _ in os.walk(packages):
+        for compiled in (ours / Path(folder).relative_to(packages)).glob("__pycache__/*.pyc"):
+            Path(folder, "__pycache__").mkdir(exist_ok=True)
+            shutil.copyfile(compiled, Path(folder, "__pycache__", compiled.name))

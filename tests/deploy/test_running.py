@@ -32,7 +32,11 @@ def settings(inbox, **more_sites):
         "archive": {"flush_seconds": 0},
         "alerts": {"contacts": {"siren": {"command": ["true"]}}},
         "trainer": {"check_seconds": 5, "gate_days": 5, "options": {"profile": {"members": 1, "steps": 40}}},
-        "sites": {"chain": {}, "pen": {"tasks": [], "sources": {"folder": {"path": str(inbox)}}}, **more_sites},
+        "sites": {
+            "chain": {"tasks": ["profile"]},
+            "pen": {"tasks": [], "sources": {"folder": {"path": str(inbox)}}},
+            **more_sites,
+        },
     }
 
 
@@ -48,11 +52,10 @@ class Farm:
 
     def start(self):
         self.node.start_kafka()
-        # One by one, so that each image's bytecode is compiled once.
         for name in self.services:
             self.node.start(name)
-            self.node.wait(name, "startupProbe")
         for name in self.services:
+            self.node.wait(name, "startupProbe")
             self.node.wait(name)
         self._start_prometheus()
 
@@ -69,7 +72,9 @@ class Farm:
             ]
         config["scrape_configs"][1]["authorization"] = {"credentials": self.secrets["reader-token"]}
         (self.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-        self.node.spawn("prometheus", [program("prometheus"), f"--web.listen-address={self.prometheus}"], {})
+        # Debian's build would otherwise take the machine's own configuration and data.
+        own = ["--config.file=prometheus.yml", "--storage.tsdb.path=samples", f"--web.listen-address={self.prometheus}"]
+        self.node.spawn("prometheus", [program("prometheus"), *own], {})
 
     def ask(self, path, **parameters):
         with suppress(httpx.TransportError):
