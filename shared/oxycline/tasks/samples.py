@@ -3,14 +3,14 @@
 A sample is issued as soon as any of its readings arrives, and again whenever a later message adds to it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from oxycline.arrays import Arrays, join, last_of_runs, records
 from oxycline.readings import ROW, Flag, channel, series, upsert
-from oxycline.times import HOUR, MINUTE
+from oxycline.times import DAY, HOUR, MINUTE
 from oxycline.variables import CODES, MAX_AGE_HOURS, SUBMERGED
 
 PIECE = 2048
@@ -18,6 +18,7 @@ PIECE = 2048
 STRIDE = 30 * MINUTE
 """Trailing means use each sensor's first reading in every such span, so a fast logger costs no more memory."""
 MAX_ROWS = 20_000
+YEAR = 365.2422 * DAY
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -82,6 +83,17 @@ def stack(tables: Iterable[Arrays]) -> Arrays:
     return {name: np.concatenate([table[name] for table in filled]) for name in filled[0]} if filled else {}
 
 
+def pool(features: Mapping[str, list[Arrays]]) -> Arrays:
+    """Every site's samples in one table, with a column `site`."""
+    return stack(p | {"site": np.full(len(p["time"]), site, object)} for site, each in features.items() for p in each)
+
+
+def by_site(table: Arrays) -> dict[str, list[Arrays]]:
+    """Undo `pool`."""
+    columns, sites = {name: column for name, column in table.items() if name != "site"}, table.get("site", np.empty(0))
+    return {site: [take(columns, sites == site)] for site in dict.fromkeys(sites)}
+
+
 def pieces(table: Arrays) -> Iterator[Arrays]:
     """Samples of one time stay together, so that they are calibrated together."""
     time = table.get("time", np.empty(0))
@@ -96,6 +108,12 @@ def trailing_mean(keys: np.ndarray, value: np.ndarray, until: np.ndarray, window
     total = np.r_[0, np.cumsum(value[order], dtype=float)]
     start, end = np.searchsorted(keys[order], [until - 1j * window, until], side="right")
     return (total[end] - total[start]) / np.where(end - start >= least, end - start, np.nan)
+
+
+def harmonics(time: np.ndarray, period: float) -> np.ndarray:
+    """[N, 4] Sines and cosines of a cycle and of its first overtone."""
+    angle = 2 * np.pi * (time % period) / period
+    return np.c_[np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)]
 
 
 def key(depth: np.ndarray, time: np.ndarray) -> np.ndarray:

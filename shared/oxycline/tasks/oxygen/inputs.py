@@ -23,7 +23,7 @@ _UNTRAINED: Config = {
     "spread": [1] * 4,
     "seen": [True] * 4,
     "seasonal": False,
-    "continuous": False,
+    "recent_gain": 0,
 }
 _LEAST_SPREAD = (0.05, 0.5, 1.0, 0.2)
 
@@ -51,6 +51,9 @@ def configure(features: Mapping[str, list[Arrays]], holdout: float, *, paper: bo
     pooled = describe(whole, 0, _UNTRAINED["pooled"])
     shaped = _shaped(_filled(whole["drivers"], pooled["typical"]), paper)
     centre, spread = shaped.mean(0), shaped.std(0).clip(_LEAST_SPREAD)
+    # Casts have no recent past, and the few that do would be learnt by heart.
+    continuous = (whole["means"][:, 1] != whole["means"][:, 2])[:, TEMPERATURE].mean() > 0.5
+    recent_spread = _recent(whole, paper).std(0).clip(0.02 * np.array(_LEAST_SPREAD))
     return {
         "paper": paper,
         "sites": {site: describe(table, index, pooled) for index, (site, table) in enumerate(tables.items(), 1)},
@@ -60,9 +63,8 @@ def configure(features: Mapping[str, list[Arrays]], holdout: float, *, paper: bo
         "range": ((np.quantile(shaped, [0.001, 0.999], axis=0) - centre) / spread).tolist(),
         "seen": (~np.isnan(whole["drivers"]).all(0)).tolist(),
         # In a shorter record the season cannot be told from everything else that changed.
-        "seasonal": bool(np.ptp(whole["time"]) > 700 * DAY),
-        # Casts have no recent past, and the few that do would be learnt by heart.
-        "continuous": bool((whole["means"][:, 1] != whole["means"][:, 2])[:, TEMPERATURE].mean() > 0.5),
+        "seasonal": bool(np.ptp(whole["time"]) > 400 * DAY),
+        "recent_gain": (continuous / recent_spread).tolist(),
         "oxygen": [whole["measured"].mean(), max(whole["measured"].std(), 0.1)],
     }
 
@@ -79,15 +81,15 @@ def cases(features: Arrays, trained: Config | None, site: str) -> Cases:
     def scaled(values: np.ndarray) -> np.ndarray:
         return (_shaped(values, config["paper"]) - config["centre"]) / config["spread"]
 
-    day, year = 2 * np.pi * (time % DAY) / DAY, 2 * np.pi * time / (365.2422 * DAY)
     warmer = saturation_mg_l(drivers[:, TEMPERATURE] + 0.1, drivers[:, SALINITY])
     unsalted = saturation_mg_l(drivers[:, TEMPERATURE], typical[:, SALINITY])
     inputs = {
         "drivers": scaled(drivers),
         "present": ~np.isnan(water["drivers"]) & config["seen"],
         "typical": scaled(typical),
-        "recent": np.nan_to_num(scaled(water["drivers"][:, None]) - scaled(water["means"])) * config["continuous"],
-        "clock": np.c_[np.sin(day), np.cos(day), np.c_[np.sin(year), np.cos(year)] * config["seasonal"]],
+        "recent": 2 * np.tanh(_recent(water, config["paper"]) * config["recent_gain"] / 2),
+        "hour": samples.harmonics(time, DAY),
+        "season": samples.harmonics(time, samples.YEAR) * config["seasonal"],
         # These two serve training: how the gain follows scaled temperature, and changes if salinity is lost.
         "warming": np.log(warmer / saturation) / 0.1 * config["spread"][TEMPERATURE] * (not config["paper"]),
         "unsalted": np.ones(len(time)) if config["paper"] else unsalted / saturation,
@@ -109,6 +111,11 @@ def cases(features: Arrays, trained: Config | None, site: str) -> Cases:
         notes={name: water[name] for name in ("time", "level", "measured")}
         | {"saturation": saturation, "ratio": np.array(here["ratio"]), "familiar": np.array(here["index"] > 0)},
     )
+
+
+def _recent(water: Arrays, paper: bool) -> np.ndarray:
+    """[N, W, 4] Each driver's departure from its trailing means."""
+    return np.nan_to_num(_shaped(water["drivers"][:, None], paper) - _shaped(water["means"], paper))
 
 
 def _filled(drivers: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -7,11 +7,18 @@ import torch
 from torch import Tensor, nn
 
 from oxycline.tasks.base import Config
-from oxycline.tasks.oxygen.water import DRIVERS, LAYOUT
+from oxycline.tasks.oxygen.water import DEPTH, DRIVERS, LAYOUT, TEMPERATURE
 
 _PAPER_TERMS: list[tuple[str, ...]] = [*combinations(DRIVERS, 1), *combinations(DRIVERS, 2)]
-_CONTEXT_TERMS = [("hour", "site"), ("hour", "chlorophyll", "temperature"), ("season", "site"), ("recent", "site")]
+_CONTEXT_TERMS = [
+    ("hour", "site"),
+    ("hour", "chlorophyll", "temperature"),
+    ("season", "site"),
+    ("recent", "hour", "site"),
+]
 _SITE_WIDTH = 4
+_REACH = 1.0
+"""A season moves on, so the linear path follows temperature this many spreads past the training range."""
 
 
 class Factors(nn.Module):
@@ -47,44 +54,46 @@ class PaperFinn(nn.Module):
 
 
 class Finn(nn.Module):
-    """Oxygen as a share of saturation: a linear path with slopes for each site, and FINN for what bends."""
+    """Oxygen as a share of saturation: a linear path with slopes for each site, and FINN for what that leaves."""
 
-    def __init__(self, config: Config, width: int) -> None:
+    range: Tensor
+    blur: Tensor
+
+    def __init__(self, config: Config, width: int, blur: float) -> None:
         super().__init__()
         sites, recent = len(config["sites"]) + 1, len(DRIVERS) * len(LAYOUT.windows)
-        factors = dict.fromkeys(DRIVERS, 2) | {"hour": 2, "season": 2, "recent": recent, "site": _SITE_WIDTH}
+        factors = dict.fromkeys(DRIVERS, 2) | {"season": 4, "hour": 4, "recent": recent, "site": _SITE_WIDTH}
         self.factors = Factors(factors, _PAPER_TERMS + _CONTEXT_TERMS, width, nn.SiLU())
         self.head = nn.Sequential(nn.Linear(self.factors.size, 2 * width), nn.SiLU(), nn.Linear(2 * width, 2))
-        plain = sum(factors.values()) - _SITE_WIDTH
-        self.slopes = nn.Parameter(torch.zeros(plain + 1))
+        columns = sum(factors.values()) - _SITE_WIDTH + 4 + recent + 1
+        self.slopes = nn.Parameter(torch.zeros(columns))
         # Row 0 stands for any site that training did not see.
-        self.site_slopes = nn.Parameter(torch.zeros(sites, plain + 1))
+        self.site_slopes = nn.Parameter(torch.zeros(sites, columns))
         self.site_code = nn.Parameter(0.3 * torch.randn(sites, _SITE_WIDTH))
-        self.range: Tensor
         self.register_buffer("range", torch.tensor(config["range"]).float())
+        self.register_buffer("blur", blur * (torch.arange(len(DRIVERS)) != DEPTH))
         self.ratio = float(config["pooled"]["ratio"])
 
-    def forward(
-        self,
-        drivers: Tensor,
-        present: Tensor,
-        typical: Tensor,
-        recent: Tensor,
-        clock: Tensor,
-        site: Tensor,
-        **_: Tensor,
-    ) -> dict[str, Tensor]:
-        drivers = present * drivers + (1 - present) * typical
+    def forward(self, drivers: Tensor, present: Tensor, site: Tensor, **more: Tensor) -> dict[str, Tensor]:
+        drivers = present * drivers + (1 - present) * more["typical"]
         # Beyond the training range the share is held, so the estimate follows solubility alone.
         held = torch.minimum(torch.maximum(drivers, self.range[0]), self.range[1])
-        recent = 2 * torch.tanh(2 * recent) * present[:, None]
-        plain = torch.cat([torch.stack([held, 1 - present], -1).flatten(1), clock, recent.flatten(1)], 1)
-        linear = (nn.functional.pad(plain, (0, 1), value=2.0) * (self.slopes + self.site_slopes[site])).sum(1, True)
-        bend, doubt = self.head(self.factors(torch.cat([plain, self.site_code[site]], 1))).split(1, 1)
-        share = self.ratio + 0.1 * (linear + bend)
+        reach = held + (drivers - held).clamp(-_REACH, _REACH) * torch.eye(4, device=held.device)[TEMPERATURE]
+        cycles = torch.cat([more["hour"], (more["recent"] * present[:, None]).flatten(1)], 1)
+
+        def columns(levels: Tensor, *rest: Tensor) -> Tensor:
+            return torch.cat([torch.stack([levels, 1 - present], -1).flatten(1), more["season"], cycles, *rest], 1)
+
+        # Life runs faster in warm water, so the daily and tidal swings grow with temperature.
+        plain = columns(reach, cycles * reach[:, TEMPERATURE, None], 2 * torch.ones_like(held[:, :1]))
+        linear = self.ratio + 0.1 * (plain * (self.slopes + self.site_slopes[site])).sum(1, True)
+        # Seen sharply, temperature and salinity together tell the date, and one week's weather is learnt by heart.
+        blurred = held + self.blur * torch.randn_like(held) if self.training else held
+        bend, doubt = self.head(self.factors(columns(blurred, self.site_code[site]))).split(1, 1)
         strange = (drivers - held).abs().sum(1, True).clamp(max=4)
         return {
-            "value": nn.functional.softplus(25 * share) / 25,  # anoxic water is 0, never less
+            "value": nn.functional.softplus(25 * (linear + 0.1 * bend)) / 25,  # anoxic water is 0, never less
             "scale": 0.05 * (nn.functional.softplus(doubt) + 0.05) * (1 + strange),
+            "linear": linear,
             "bend": bend,
         }

@@ -1,5 +1,6 @@
 """How the virtual oxygen sensor is trained."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -38,7 +39,9 @@ class Tracker:
                 network(**{name: torch.from_numpy(a).to(device) for name, a in arrays.items()})["value"].cpu().numpy()
             )
 
+        network.eval()
         rates = consistency.violations(value, {name: t.cpu().numpy() for name, t in self.probe.inputs.items()})
+        network.train()
         self.history.append({"step": self.step} | {name: round(r, 4) for name, r in rates.items() if not np.isnan(r)})
 
 
@@ -52,8 +55,11 @@ class _Recipe(Recipe):
     def configure(self, features: Mapping[str, list[Arrays]]) -> Config:
         return inputs.configure(features, self.holdout, paper=self.paper)
 
+    @abstractmethod
+    def member(self, config: Config) -> nn.Module: ...
+
     def network(self, config: Config, example: Batch) -> nn.Module:
-        network = PaperFinn(self.width) if self.paper else Finn(config, self.width)
+        network = self.member(config)
         if "history" not in config:  # the first member's goes into the bundle
             probe = example.take(torch.linspace(0, len(example) - 1, 1024).long())
             vars(network)["tracker"] = Tracker(config.setdefault("history", []), probe)
@@ -92,27 +98,39 @@ class Paper(_Recipe):
     depth_weight: float = Field(0.1, ge=0)
     chlorophyll_weight: float = Field(0.1, ge=0)
 
+    def member(self, config: Config) -> nn.Module:
+        return PaperFinn(self.width)
+
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         return nn.functional.mse_loss(network(**batch.inputs)["value"], batch.truth) + self.physics(network, batch)
 
 
 class Default(_Recipe):
     paper = False
-    steps: int = 700
+    steps: int = 900
     batch_size: int = 384
     learning_rate: float = 1e-2
-    refit: float = 0.6
-    width: int = Field(16, ge=2, le=512)
-    temperature_weight: float = Field(10.0, ge=0)
+    holdout: float = Field(0.25, gt=0, lt=1)
+    """A short end may be one calm season, and would leave the intervals too narrow."""
+    refit: float = 0.8
+    width: int = Field(32, ge=2, le=512)
+    temperature_weight: float = Field(3.0, ge=0)
     depth_weight: float = Field(0.0, ge=0)
     """Off, since a real oxycline is sharp."""
-    chlorophyll_weight: float = Field(10.0, ge=0)
-    bend_weight: float = Field(0.1, ge=0)
+    chlorophyll_weight: float = Field(3.0, ge=0)
+    blur: float = Field(1.5, ge=0)
+    """The noise on salinity, temperature and chlorophyll as the subnetworks see them in training, in spreads."""
+    slope_weight: float = Field(0.03, ge=0)
+    """Draws the share towards a constant."""
+    bend_weight: float = Field(0.7, ge=0)
     """Favours the linear path, which carries over to a season that training never saw."""
-    site_weight: float = Field(0.003, ge=0)
+    site_weight: float = Field(0.04, ge=0)
     """Draws each site's slopes towards the pooled ones."""
-    half_life_days: float = Field(45.0, gt=0)
-    """Newer samples count for more, unless the record is long enough to learn its seasons."""
+    half_life_days: float = Field(30.0, gt=0)
+    """Newer samples count for more, in a sonde's record that is too short to learn its seasons."""
+
+    def member(self, config: Config) -> nn.Module:
+        return Finn(config, self.width, self.blur)
 
     def augment(self, batch: Batch) -> Batch:
         """Sensors fail and new sites appear, so each is hidden at random."""
@@ -127,13 +145,14 @@ class Default(_Recipe):
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         outputs = network(**batch.inputs)
-        error = outputs["value"] - batch.truth
-        seasonal = batch.inputs["clock"][:, 2:].any()
-        weight = torch.where(seasonal, 1, 0.5 ** (batch.age_days / self.half_life_days) + 0.05)[:, None]
-        fit = 2 * nn.functional.huber_loss(10 * error, torch.zeros_like(error), reduction="none", delta=1.5)
-        spread = error.detach().abs() / outputs["scale"] + outputs["scale"].log()
-        terms = fit + 0.05 * spread + self.bend_weight * outputs["bend"].square().log1p()
-        shrink = self.site_weight * network.get_parameter("site_slopes").square().sum()
+        drifting = batch.inputs["recent"].any() & ~batch.inputs["season"].any()
+        weight = torch.where(drifting, 0.5 ** (batch.age_days / self.half_life_days) + 0.02, 1)[:, None]
+        # The linear path is fitted as if it stood alone, and the subnetworks to what it leaves. Units are 0.1 share.
+        left, bend = 10 * (batch.truth - outputs["linear"]), outputs["bend"]
+        spread = (outputs["value"].detach() - batch.truth).abs() / outputs["scale"] + outputs["scale"].log()
+        terms = left**2 + (left.detach() - bend) ** 2 + self.bend_weight * bend.square().log1p() + 0.05 * spread
+        pooled, own = (network.get_parameter(name).square().sum() for name in ("slopes", "site_slopes"))
+        shrink = self.slope_weight * pooled + self.site_weight * own
         return (weight * terms).sum() / weight.sum() + shrink + self.physics(network, batch.take(slice(96)))
 
     def wrong_way(self, slope: Tensor, value: Tensor) -> Tensor:
@@ -141,7 +160,7 @@ class Default(_Recipe):
         return (slope + 0.003 * value.detach()).relu()
 
     def for_demo(self) -> Config:
-        return {"members": 2, "steps": 120, "refit": 0.3}
+        return {"members": 1, "steps": 150, "refit": 0.3, "width": 16}
 
 
 RECIPES: dict[str, type[Recipe]] = {"default": Default, "paper": Paper}

@@ -9,7 +9,6 @@ from oxycline.tasks import samples
 from oxycline.tasks.base import Cases, Config, link, outcomes
 from oxycline.tasks.river import regression
 from oxycline.tasks.river.water import LOG, PH, QUANTITIES, SALTS, SODIUM, TDS, views
-from oxycline.times import DAY
 from oxycline.variables import CODES
 
 REHEARSALS = 3
@@ -114,11 +113,9 @@ def _inputs(features: Arrays, config: Config, site: str) -> Arrays:
     here, time = config["sites"].get(site, config["pooled"]), features["time"]
     drivers = (_shaped(features["drivers"]) - np.array(here["drivers"], float)) / config["driver_spread"]
     given = (link(features["known"], LOG) - config["centre"]) / config["spread"]
-    known, year = ~np.isnan(given) & config["seen"], 2 * np.pi * time / (365.2422 * DAY)
+    known = ~np.isnan(given) & config["seen"]
     floats = {
-        "drivers": np.c_[
-            np.nan_to_num(drivers).clip(-4, 4), np.sin(year), np.cos(year), np.sin(2 * year), np.cos(2 * year)
-        ],
+        "drivers": np.c_[np.nan_to_num(drivers).clip(-4, 4), samples.harmonics(time, samples.YEAR)],
         "present": ~np.isnan(drivers),
         "given": np.where(known, given, 0),
         "known": known,

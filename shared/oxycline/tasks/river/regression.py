@@ -19,11 +19,11 @@ _DEGREES = 4
 _LEAST_ROWS, _ENOUGH_ROWS = 8, 20
 _SUSPECT = 0.25
 """The weight of a suspect value, such as half of a detection limit."""
-_BELIEF = 0.3
+_BELIEF = 20
 """The weight of the prior on each variance, in degrees of freedom."""
 _EXPECTED = 0.02
 """That prior, as a share of the variance to explain."""
-_EXPECTED_BESIDE_A_SALT = 3e-4
+_EXPECTED_BESIDE_A_SALT = 1e-3
 """A measured salt already tells most of what the drivers did, so they need strong evidence to count."""
 _SPELL, _MOST_SPELLS = 30 * DAY, 48
 
