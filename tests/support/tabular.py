@@ -8,6 +8,9 @@ import pandas as pd
 
 from oxycline import features, tasks, variables
 from oxycline.models.predictor import Predictor
+from oxycline.models.scoring import score
+from oxycline.report import page
+from oxycline.report.base import Evaluation
 from oxycline.settings.sites import Site
 from oxycline.training.train import train
 from tests.support.records import ID, START
@@ -57,8 +60,21 @@ def table(estimates):
     return rows.assign(name=variables.NAMES[rows.variable])
 
 
+def estimates(model, *blocks, site=None):
+    return model.predict(features.of_record(model.task, blocks), site)
+
+
 def predict(model, *blocks, site=None):
-    return table(model.predict(features.of_record(model.task, blocks), site))
+    return table(estimates(model, *blocks, site=site))
+
+
+def study(task, blocks, trained=None, *, retrain=False):
+    """The task's own sections of the report, by title, once they have been seen to render."""
+    model = Predictor.of(trained or bundle(task), unproven=True)
+    inputs = features.of_record(model.task, blocks)
+    sections = list(model.task.study(Evaluation(model, blocks, inputs, score(model, inputs), retrain)))
+    page.render(task, sections)
+    return {section.title: section for section in sections}
 
 
 def streamed(model, name, messages):

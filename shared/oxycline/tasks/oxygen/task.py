@@ -1,5 +1,6 @@
 """The task `oxygen`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from oxycline.tasks.base import Cases, Config, Task
 from oxycline.tasks.oxygen import drift, inputs, simulate, water
 
 if TYPE_CHECKING:
+    from oxycline.report.base import Evaluation, Section
     from oxycline.training.recipe import Recipe
 
 
@@ -46,6 +48,11 @@ class Oxygen(Task):
         is_anchor = (cases.issued != notes["time"]) & notes["familiar"]
         slow = drift.drift(notes["time"], notes["level"], notes["measured"] - answers["value"][:, 0], is_anchor)
         return {"measured": notes["measured"][:, None].round(6), "drift": slow[:, None].round(4)}
+
+    def study(self, evaluation: "Evaluation") -> Iterable["Section"]:
+        from oxycline.tasks.oxygen.study import sections
+
+        return sections(evaluation)
 
 
 OXYGEN = Oxygen()

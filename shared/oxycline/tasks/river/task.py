@@ -1,5 +1,6 @@
 """The task `river`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from oxycline.tasks.base import Cases, Config, Task
 from oxycline.tasks.river import inputs, irrigation, simulate, water
 
 if TYPE_CHECKING:
+    from oxycline.report.base import Evaluation, Section
     from oxycline.training.recipe import Recipe
 
 
@@ -44,6 +46,11 @@ class River(Task):
             "p_exceed": irrigation.chance_of_exceeding(site.limits, answers, measured).round(4),
             "measured": measured,
         }
+
+    def study(self, evaluation: "Evaluation") -> Iterable["Section"]:
+        from oxycline.tasks.river.study import sections
+
+        return sections(evaluation)
 
 
 RIVER = River()
