@@ -30,7 +30,7 @@ def test_the_report_finds_the_drivers_that_the_simulation_has():
     without, scenarios = frame(report["Which drivers matter"]), frame(report["What if"])
     assert "turbidity" not in without.index
     assert without.tds.conductivity > 1.3
-    assert without.sodium.load > 1.1
+    assert min(without.conductivity.load, without.conductivity.discharge, without.ph.season) > 1.1
     assert without.sodium.temperature == pytest.approx(1, abs=0.1)
     assert scenarios.tds["discharge x 2"] < 0 < scenarios.tds["load x 2"] < scenarios.sodium["load x 2"]
     assert "association, not cause" in report["What if"].text

@@ -17,6 +17,8 @@ _CONTEXT_TERMS = [
     ("recent", "hour", "site"),
 ]
 _SITE_WIDTH = 4
+_STEPS_M = (8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450)
+"""The linear path has a smooth step at each of these depths, to build an oxycline from."""
 _REACH = 1.0
 """A season moves on, so the linear path follows temperature this many spreads past the training range."""
 
@@ -53,11 +55,17 @@ class PaperFinn(nn.Module):
         return {"value": value, "scale": torch.ones_like(value)}
 
 
+def share(linear: Tensor, bend: Tensor | float) -> Tensor:
+    """Anoxic water is 0, never less."""
+    return nn.functional.softplus(50 * (linear + 0.1 * bend)) / 50
+
+
 class Finn(nn.Module):
     """Oxygen as a share of saturation: a linear path with slopes for each site, and FINN for what that leaves."""
 
     range: Tensor
     blur: Tensor
+    steps: Tensor
 
     def __init__(self, config: Config, width: int, blur: float) -> None:
         super().__init__()
@@ -65,14 +73,15 @@ class Finn(nn.Module):
         factors = dict.fromkeys(DRIVERS, 2) | {"season": 4, "hour": 4, "recent": recent, "site": _SITE_WIDTH}
         self.factors = Factors(factors, _PAPER_TERMS + _CONTEXT_TERMS, width, nn.SiLU())
         self.head = nn.Sequential(nn.Linear(self.factors.size, 2 * width), nn.SiLU(), nn.Linear(2 * width, 2))
-        columns = sum(factors.values()) - _SITE_WIDTH + 4 + recent + 1
+        columns = sum(factors.values()) - _SITE_WIDTH + 4 + recent + len(_STEPS_M) + 1
         self.slopes = nn.Parameter(torch.zeros(columns))
         # Row 0 stands for any site that training did not see.
         self.site_slopes = nn.Parameter(torch.zeros(sites, columns))
         self.site_code = nn.Parameter(0.3 * torch.randn(sites, _SITE_WIDTH))
         self.register_buffer("range", torch.tensor(config["range"]).float())
         self.register_buffer("blur", blur * (torch.arange(len(DRIVERS)) != DEPTH))
-        self.ratio = float(config["pooled"]["ratio"])
+        self.ratio, self.depth_spread = float(config["pooled"]["ratio"]), float(config["spread"][DEPTH])
+        self.register_buffer("steps", torch.tensor(_STEPS_M).log1p() - config["centre"][DEPTH])
 
     def forward(self, drivers: Tensor, present: Tensor, site: Tensor, **more: Tensor) -> dict[str, Tensor]:
         drivers = present * drivers + (1 - present) * more["typical"]
@@ -84,15 +93,16 @@ class Finn(nn.Module):
         def columns(levels: Tensor, *rest: Tensor) -> Tensor:
             return torch.cat([torch.stack([levels, 1 - present], -1).flatten(1), more["season"], cycles, *rest], 1)
 
+        steps = 3 * torch.sigmoid(8 * (held[:, DEPTH, None] * self.depth_spread - self.steps))
         # Life runs faster in warm water, so the daily and tidal swings grow with temperature.
-        plain = columns(reach, cycles * reach[:, TEMPERATURE, None], 2 * torch.ones_like(held[:, :1]))
+        plain = columns(reach, cycles * reach[:, TEMPERATURE, None], steps, 2 * torch.ones_like(held[:, :1]))
         linear = self.ratio + 0.1 * (plain * (self.slopes + self.site_slopes[site])).sum(1, True)
         # Seen sharply, temperature and salinity together tell the date, and one week's weather is learnt by heart.
         blurred = held + self.blur * torch.randn_like(held) if self.training else held
         bend, doubt = self.head(self.factors(columns(blurred, self.site_code[site]))).split(1, 1)
         strange = (drivers - held).abs().sum(1, True).clamp(max=4)
         return {
-            "value": nn.functional.softplus(25 * (linear + 0.1 * bend)) / 25,  # anoxic water is 0, never less
+            "value": share(linear, bend),
             "scale": 0.05 * (nn.functional.softplus(doubt) + 0.05) * (1 + strange),
             "linear": linear,
             "bend": bend,

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from oxycline.arrays import Arrays
 from oxycline.tasks.base import Config
 from oxycline.tasks.oxygen import consistency, inputs
-from oxycline.tasks.oxygen.network import Finn, PaperFinn
+from oxycline.tasks.oxygen.network import Finn, PaperFinn, share
 from oxycline.tasks.oxygen.water import CHLOROPHYLL, DEPTH, SALINITY, TEMPERATURE
 from oxycline.training.recipe import Batch, Recipe
 
@@ -122,7 +122,7 @@ class Default(_Recipe):
     """The noise on salinity, temperature and chlorophyll as the subnetworks see them in training, in spreads."""
     slope_weight: float = Field(0.03, ge=0)
     """Draws the share towards a constant."""
-    bend_weight: float = Field(0.7, ge=0)
+    bend_weight: float = Field(1.0, ge=0)
     """Favours the linear path, which carries over to a season that training never saw."""
     site_weight: float = Field(0.04, ge=0)
     """Draws each site's slopes towards the pooled ones."""
@@ -147,10 +147,11 @@ class Default(_Recipe):
         outputs = network(**batch.inputs)
         drifting = batch.inputs["recent"].any() & ~batch.inputs["season"].any()
         weight = torch.where(drifting, 0.5 ** (batch.age_days / self.half_life_days) + 0.02, 1)[:, None]
-        # The linear path is fitted as if it stood alone, and the subnetworks to what it leaves. Units are 0.1 share.
-        left, bend = 10 * (batch.truth - outputs["linear"]), outputs["bend"]
-        spread = (outputs["value"].detach() - batch.truth).abs() / outputs["scale"] + outputs["scale"].log()
-        terms = left**2 + (left.detach() - bend) ** 2 + self.bend_weight * bend.square().log1p() + 0.05 * spread
+        linear, bend, scale = outputs["linear"], outputs["bend"], outputs["scale"]
+        # The linear path is fitted as if it stood alone, and the subnetworks to what it leaves.
+        alone, error = share(linear, 0) - batch.truth, share(linear.detach(), bend) - batch.truth
+        spread = error.detach().abs() / scale + scale.log()
+        terms = 100 * (alone**2 + error**2) + self.bend_weight * bend.square().log1p() + 0.05 * spread
         pooled, own = (network.get_parameter(name).square().sum() for name in ("slopes", "site_slopes"))
         shrink = self.slope_weight * pooled + self.site_weight * own
         return (weight * terms).sum() / weight.sum() + shrink + self.physics(network, batch.take(slice(96)))

@@ -1,5 +1,6 @@
 """The paper's cascade: tanh attention, a network for each quantity, then one for their interaction."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from oxycline.tasks.river.water import DRIVERS, SODIUM, TDS
 
 _SITE_WIDTH = 4
 """A learnt code for each station stands in for the paper's coordinates."""
+_MOST_SODIUM = 0.45
+"""As a share of TDS. Pure table salt is 0.39 sodium and soda 0.43, but a power law knows no such limit."""
 _SHARED = 2 * len(DRIVERS) + 4 + _SITE_WIDTH + 8
 
 
@@ -115,5 +118,5 @@ class RiverNet(nn.Module):
         tds = torch.where(known[:, SODIUM], torch.maximum(value[:, TDS], measured[:, SODIUM]), value[:, TDS])
         ceiling = torch.where(known[:, TDS], torch.minimum(tds, measured[:, TDS]), tds)
         columns = list(value.unbind(1))
-        columns[TDS], columns[SODIUM] = tds, torch.minimum(value[:, SODIUM], ceiling)
+        columns[TDS], columns[SODIUM] = tds, torch.minimum(value[:, SODIUM], ceiling + math.log(_MOST_SODIUM))
         return {"value": torch.stack(columns, 1), "scale": scale}

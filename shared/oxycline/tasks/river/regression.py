@@ -19,7 +19,7 @@ _DEGREES = 4
 _LEAST_ROWS, _ENOUGH_ROWS = 8, 20
 _SUSPECT = 0.25
 """The weight of a suspect value, such as half of a detection limit."""
-_BELIEF = 20
+_BELIEF = 2
 """The weight of the prior on each variance, in degrees of freedom."""
 _EXPECTED = 0.02
 """That prior, as a share of the variance to explain."""
