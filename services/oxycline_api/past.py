@@ -9,13 +9,14 @@ from urllib.parse import quote
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from oxycline.archive import tables
 from oxycline.errors import UserError
 from oxycline.messages.alerts import Alert
 from oxycline.messages.base import VariableName
 from oxycline.service.access import Bearer
+from oxycline.service.moments import Moment
 from oxycline.tasks import TASKS
 from oxycline.times import DAY, HOUR, SECOND, micros
 from oxycline_api import formats, history
@@ -32,8 +33,8 @@ class Span(BaseModel):
     # A misspelt filter would otherwise return other rows than were meant.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    start: AwareDatetime | None = Field(None, description="Included. Defaults to a week before the end.")
-    end: AwareDatetime | None = Field(None, description="Not included. By default there is none.")
+    start: Moment | None = Field(None, description="Included. Defaults to a week before the end.")
+    end: Moment | None = Field(None, description="Not included. By default there is none.")
 
     def bounds(self, now: int) -> tuple[int, int | None]:
         end = None if self.end is None else micros(self.end)

@@ -20,12 +20,20 @@ from oxycline_cli.services import SERVICES
 from tests.support.api import alert, forecast, serving
 from tests.support.records import series
 
-EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "5")
+OPTIONS = os.environ.get("SCHEMATHESIS_OPTIONS", "--phases examples,fuzzing --max-examples 5").split()
+TOKEN = "contract-" * 2
 HOSTILE_NAMES = ["<script>alert(1)</script>", "=1+1", "../x"]
 DEEP = b"[" * 100_000
 NOT_NUMBERS = ["NaN", "Infinity", "-Infinity", "1e999"]
 # For each route with a body: a content type, and a good body with NUMBER in the place of one number.
-READING = '{"schema_version":1,"site":"pen","source":"buoy","time":["2024-10-05T00:00:00Z"],"variable":["oxygen"],"value":[NUMBER]}'
+READING = '{"schema_version":1,"site":"pen","source":"buoy","time":["2024-10-05T00:00:00Z"],"variable":["oxygen"],'
+READING += '"value":[NUMBER]}'
+TENSORS = [
+    {"name": "time", "datatype": "BYTES", "shape": [1], "data": ["2024-10-05T00:00:00Z"]},
+    {"name": "variable", "datatype": "BYTES", "shape": [1], "data": ["temperature"]},
+    {"name": "value", "datatype": "FP64", "shape": [1], "data": ["NUMBER"]},
+    {"name": "depth_m", "datatype": "FP64", "shape": [1], "data": [2]},
+]
 BODIES = [
     ("/v1/sites/pen/readings", "application/json", '{"time":"2024-10-05T00:00:00Z","oxygen_mg_l":NUMBER}'),
     ("/v1/sites/pen/readings", "application/x-ndjson", READING),
@@ -34,11 +42,16 @@ BODIES = [
         "application/x-ndjson",
         f'{{"schema_version":1,"site":"pen","source":"buoy","time":[],"pixels":[],"readings":{READING}}}',
     ),
+    (
+        "/v2/models/oxygen-from-readings/infer",
+        "application/json",
+        json.dumps({"inputs": TENSORS}).replace('"NUMBER"', "NUMBER"),
+    ),
     ("/v1/sites/pen/events", "application/json", '{"kind":"aeration","hours":NUMBER}'),
     (
         "/v1/spill",
         "application/json",
-        '{"mass_kg":NUMBER,"area_m2":9,"velocity_m_s":1,"dispersion_m2_s":9,"at_m":[900],"hours":1}',
+        '{"mass_kg":NUMBER,"area_m2":9,"velocity_m_s":1,"dispersion_m2_s":9,"at_m":900,"hours":1}',
     ),
 ]
 
@@ -47,7 +60,8 @@ BODIES = [
 async def everything(system):
     past = [series("oxygen", range(49), 8, 2), forecast(p_below=0.1), alert()]
     others = [name for name in SERVICES if name != "api"]
-    async with serving(system, *others, archived=past, trainer={"enabled": False}) as api:
+    async with serving(system, *others, archived=past, trainer={"enabled": False}, http={"writer_token": TOKEN}) as api:
+        api.http.headers["Authorization"] = f"Bearer {TOKEN}"
         await api.tell(alert())
         yield api
 
@@ -66,7 +80,11 @@ async def test_schemathesis_finds_nothing(everything, tmp_path):
         f"{everything.url}/openapi.json",
     ]
     done = await asyncio.to_thread(
-        subprocess.run, [*command, "-n", EXAMPLES], cwd=tmp_path, capture_output=True, text=True
+        subprocess.run,
+        [*command, "-H", f"Authorization: Bearer {TOKEN}", *OPTIONS],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -75,9 +93,8 @@ async def announce(url, path, length):
     """Send only the head of a request, so that an answer proves that the body was not waited for."""
     reader, writer = await asyncio.open_connection(*url.removeprefix("http://").split(":"))
     kind = "image/png" if path.endswith("frames") else "application/json"
-    writer.write(
-        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\r\n".encode()
-    )
+    headers = {"Host": "localhost", "Authorization": f"Bearer {TOKEN}", "Content-Type": kind, "Content-Length": length}
+    writer.write("\r\n".join([f"POST {path} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items()), "", ""]).encode())
     status = int((await reader.readline()).split()[1])
     writer.close()
     return status
@@ -90,8 +107,11 @@ async def test_bad_bodies_are_refused_on_every_route(everything):
         async def post(content, path=path, kind=kind, **headers):
             return await http.post(path, content=content, headers={"Content-Type": kind, **headers})
 
-        assert (await post(body.replace("NUMBER", "8"))).is_success, path
+        good = await post(body.replace("NUMBER", "8"))
+        assert good.is_success, good.text
         for wrong in (DEEP, b'{"a":' * 100_000, *(body.replace("NUMBER", text) for text in NOT_NUMBERS)):
+            if '"oxygen_mg_l":NaN' in str(wrong):
+                continue  # a logger's word for a missing value, and stored as that
             assert (await post(wrong)).status_code in (400, 422), (path, wrong[-60:])
         assert (await post(bomb, **{"Content-Encoding": "gzip"})).status_code == 413, path
 

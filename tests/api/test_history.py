@@ -100,7 +100,7 @@ async def test_too_much_is_refused_with_advice_but_csv_streams_it_all(system, mo
         assert (answer.status_code, "format=csv" in answer.text) == (400, True)
         for _ in range(past.MAX_DOWNLOADS + 1):
             assert len(rows(await api.get(READINGS, format="csv", **ALL))) == 2 * len(HOURS) + 2
-        for wrong in ({"varaible": "oxygen"}, {"start": "2024-10-04T00:00:00"}, {"depth_m": "nan"}, {"step": 0}):
+        for wrong in ({"varaible": "oxygen"}, {"start": "2024-10-04T00:00:00"}, {"depth_m": "nan"}, {"start": "2024"}):
             assert (await api.http.get(READINGS, params=wrong)).status_code == 422
 
         monkeypatch.setattr(formats, "find_spec", lambda name: None)

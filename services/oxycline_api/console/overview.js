@@ -103,7 +103,8 @@ export function overview() {
     const waiting = openAlerts().filter((alert) => alert.state !== "acknowledged");
     search.hidden = sites.length < 10;
     swap(head, verdict(sites.map(({ rank }) => ORDER[rank])));
-    swap(alerts, waiting.slice(0, 2).map(alertRow), waiting.length > 2 && h("li", h("a", { href: "#/alerts" }, `All ${waiting.length} alerts to answer`)));
+    const worst = [waiting[0], waiting.find((alert) => alert.site !== waiting[0].site)].filter(Boolean);
+    swap(alerts, worst.map(alertRow), waiting.length > worst.length && h("li", h("a", { href: "#/alerts" }, `All ${waiting.length} alerts to answer`)));
     swap(list, found.slice(0, shown).map(({ site }) => card(site)));
     swap(more, found.length > shown && h("button", { "data-key": "more", onclick: () => draw((shown += PAGE)) }, `Show more of ${count(found.length, "site")}`));
   }

@@ -51,10 +51,10 @@ function paint({ left, right, top, bottom, time, x }, canvas, levels, low, high)
 
 function figures(levels) {
   const times = [...new Set(levels.flatMap(({ ahead }) => ahead.map((row) => row.time)))].sort((a, b) => a - b).slice(0, 6);
-  const predicted = (row) => row && [number(row.value), row.lower != null && h("small", ` ±${number((row.upper - row.lower) / 2, 1)}`)];
+  const predicted = (row) => row && [number(row.value), row.lower != null && [" ", h("small.spread", `±${number((row.upper - row.lower) / 2, 1)}`)]];
   const row = ({ depth, latest, ahead }) =>
     h("tr", { class: latest && overdue(latest) && "old" }, cells(metres(depth), number(latest?.value), ...times.map((time) => predicted(ahead.find((each) => each.time === time)))));
-  return table(["Depth", "Latest, °C", ...times.map((time) => `In ${duration(time - now())}`)], levels.map(row));
+  return table(["°C", "Latest", ...times.map((time) => `+${duration(time - now())}`)], levels.map(row));
 }
 
 export function temperaturePanel() {

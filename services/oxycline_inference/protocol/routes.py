@@ -15,6 +15,9 @@ from oxycline_inference.protocol import messages
 from oxycline_inference.protocol.server import Protocol
 
 _INFER = re.compile(r"/v2/models/(?P<name>[^/]+)(?:/versions/(?P<version>[^/]+))?/infer")
+_TENSORS = {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}}
+_REQUEST = {"type": "object", "required": ["inputs"], "properties": {"inputs": _TENSORS}}
+_BODY = {"required": True, "content": {"application/json": {"schema": _REQUEST}}}
 
 
 async def _answer(handle: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
@@ -48,9 +51,16 @@ def routes(protocol: Protocol) -> APIRouter:
     failures: dict[int | str, dict[str, Any]] = {code: {"model": messages.Failure} for code in ("4XX", 503)}
     router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], route_class=_Route)
     for model in ("/models/{name}", "/models/{name}/versions/{version}"):
-        router.post(f"{model}/infer", response_model=messages.InferenceResponse, responses=failures)(protocol.infer)
-        router.get(f"{model}/ready", response_class=Response, responses=failures)(protocol.model_ready)
-        router.get(model, responses=failures)(protocol.model)
+        # The handlers take most of these from the request itself, where FastAPI does not see them.
+        name, *version = (
+            {"name": key, "in": "path", "required": True, "schema": {"type": "string"}}
+            for key in re.findall(r"{(\w+)}", model)
+        )
+        plain: dict[str, Any] = {"responses": failures, "openapi_extra": {"parameters": version}}
+        asked = plain | {"openapi_extra": {"parameters": [name, *version], "requestBody": _BODY}}
+        router.post(f"{model}/infer", response_model=messages.InferenceResponse, **asked)(protocol.infer)
+        router.get(f"{model}/ready", response_class=Response, **plain)(protocol.model_ready)
+        router.get(model, **plain)(protocol.model)
     router.get("", responses=failures)(protocol.server)
     router.post("/repository/index", responses=failures)(protocol.index)
     for path, probe in (("/health/live", protocol.live), ("/health/ready", protocol.ready)):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from oxycline import pictures, quality, times, variables
 from oxycline.errors import BadMessage, Unavailable, UserError
@@ -16,6 +16,7 @@ from oxycline.publish import publish
 from oxycline.readings import Readings, frames_of
 from oxycline.service.access import Bearer, authorise
 from oxycline.service.body import read_body
+from oxycline.service.moments import Moment
 from oxycline.service.runtime import Runtime
 from oxycline.settings.cameras import Camera
 from oxycline_ingest.camera.publish import publish_frames
@@ -52,7 +53,7 @@ class Uploads:
         site: str,
         request: Request,
         bearer: Bearer,
-        time: Annotated[AwareDatetime | None, Query(description="When it was taken. Defaults to its EXIF.")] = None,
+        time: Annotated[Moment | None, Query(description="When it was taken. Defaults to its EXIF.")] = None,
         temperature: Annotated[float | None, Query(allow_inf_nan=False, description="Of the water, degC.")] = None,
         oxygen: Annotated[float | None, Query(allow_inf_nan=False, description="A reference probe's, mg/L.")] = None,
     ) -> FramesReceipt:

@@ -65,7 +65,9 @@ class Workshop:
 def _routes(runtime: Runtime) -> APIRouter:
     router = APIRouter(tags=["engines"])
 
-    @router.get(transfer.ROUTE, response_class=Response)
+    @router.get(
+        transfer.ROUTE, response_class=Response, responses={"default": {"description": "The body says why not."}}
+    )
     def download_engine(
         request: Request, bearer: Bearer, key: Annotated[str, Path(alias="target")], version: Name, precision: Precision
     ) -> Response:

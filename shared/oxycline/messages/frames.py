@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import orjson
-from pydantic import AwareDatetime, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, WithJsonSchema, model_validator
 
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
@@ -18,8 +18,9 @@ from oxycline.times import micros_of
 
 MAX_FRAMES = 256
 _BYTES = SIDE * SIDE * 3
+_IN_BASE64 = {"type": "string", "contentEncoding": "base64", "minLength": _BYTES * 4 // 3, "maxLength": _BYTES * 4 // 3}
 
-Pixels = Annotated[bytes, Field(min_length=_BYTES, max_length=_BYTES)]
+Pixels = Annotated[bytes, Field(min_length=_BYTES, max_length=_BYTES), WithJsonSchema(_IN_BASE64)]
 """48 rows of 48 pixels from the top left, each a red, a green and a blue byte. Base64 in JSON."""
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from oxycline.errors import Unavailable, explain
 from oxycline.messages.alerts import AlertKind
@@ -14,6 +14,7 @@ from oxycline.messages.observations import Depth
 from oxycline.messages.site_events import EventKind, SiteEvent
 from oxycline.service.access import Bearer, authorise
 from oxycline.service.body import read_body
+from oxycline.service.moments import Moment
 from oxycline.service.runtime import Runtime
 from oxycline.site_events import SiteEvents, publish_event
 from oxycline.times import to_datetime
@@ -28,8 +29,8 @@ class NewEvent(BaseModel):
 
     kind: EventKind
     id: Name | None = Field(None, description="Give one to make sending again harmless.")
-    start: AwareDatetime | None = Field(None, description="Defaults to now.")
-    end: AwareDatetime | None = None
+    start: Moment | None = Field(None, description="Defaults to now.")
+    end: Moment | None = None
     hours: float | None = Field(None, gt=0, le=1e5, description="Instead of end. Defaults to 2, or 12 for aeration.")
     source: Name | None = None
     depth_m: Depth | None = None

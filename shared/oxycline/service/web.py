@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -33,6 +33,14 @@ def application(runtime: Runtime, routers: Iterable[APIRouter]) -> FastAPI:
     @app.exception_handler(Unavailable)
     async def unavailable(request: Request, error: Unavailable) -> Response:
         return JSONResponse({"detail": f"not stored, try again: {error}"}, 503, {"Retry-After": "5"})
+
+    @app.exception_handler(405)
+    async def wrong_method(request: Request, error: HTTPException) -> Response:
+        """Starlette names the methods of only the first route with that path."""
+        methods = app.openapi()["paths"].get(getattr(request.scope.get("route"), "path", None))
+        return JSONResponse(
+            {"detail": error.detail}, 405, {"Allow": ", ".join(methods).upper()} if methods else error.headers
+        )
 
     for router in routers:
         app.include_router(router)

@@ -46,7 +46,7 @@ def routes(runtime: Runtime) -> APIRouter:
         """The concentration downstream of a release."""
         authorise(runtime.settings, request, bearer, write=False)
         try:
-            scenario = Scenario.model_validate_json(await read_body(request, MAX_BODY_BYTES))
+            scenario = Scenario.model_validate_json(await read_body(request, MAX_BODY_BYTES), strict=True)
             if scenario.uniform and scenario.solver != "pinn" and not scenario.samples:
                 return await asyncio.to_thread(answer, scenario, format)
             if slow.locked():
