@@ -33,7 +33,7 @@ QUERIES = {
     "alerts": "/v1/alerts",
     "newest forecast": f"{SITE}/forecasts/oxygen-forecast",
     "a month of forecasts": f"{SITE}/forecasts/oxygen-forecast?{MONTH}",
-    "all forecasts at one lead": f"{SITE}/forecasts/oxygen-forecast?{ALL}&lead_hours=6",
+    "all forecasts, one lead and depth": f"{SITE}/forecasts/oxygen-forecast?{ALL}&lead_hours=6&depth_m=2",
     "a week of readings": f"{SITE}/readings",
     "a month as NetCDF": f"{SITE}/readings?{MONTH}&format=netcdf",
     "a year of oxygen, by 12 hours": f"{SITE}/readings?{YEAR}&variable=oxygen&step=43200",

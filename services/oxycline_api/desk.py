@@ -2,10 +2,12 @@
 
 import asyncio
 import gzip
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from fastapi import HTTPException, Request, Response
 
 from oxycline.apart import Crashed
@@ -46,6 +48,7 @@ class Desk:
     def __init__(self, runtime: Runtime, live: Live) -> None:
         self.runtime, self.live = runtime, live
         self._turns, self._waiting = asyncio.Semaphore(MAX_QUERIES), 0
+        self._threads = ThreadPoolExecutor(MAX_QUERIES, "api")
 
     @property
     def archive(self) -> Archive:
@@ -81,7 +84,11 @@ class Desk:
 
     async def consult(self, work: Callable[[], T]) -> T:
         async with self.turn():
-            return await asyncio.to_thread(work)
+            return await self.work(work)
+
+    def work(self, job: Callable[..., T], *arguments: object) -> Awaitable[T]:
+        """On threads of our own: each thread that has held a large table keeps the memory for it."""
+        return asyncio.get_running_loop().run_in_executor(self._threads, job, *arguments)
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -98,3 +105,4 @@ class Desk:
             raise busy(str(error), 503) from error
         finally:
             self._waiting -= 1
+            pa.default_memory_pool().release_unused()

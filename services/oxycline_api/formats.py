@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,14 +16,17 @@ SUFFIXES = {"csv": "csv", "netcdf": "nc"}
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
+def _array(column: pa.ChunkedArray) -> np.ndarray:
+    """Equal texts share one object, which takes a tenth of the memory."""
+    if column.type != "string":
+        return column.to_numpy()
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]
+
+
 def as_json(table: pa.Table) -> bytes:
     """Columns of equal length, as on the topics."""
-    columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_timestamp(column.type):
-            column = _iso(column)
-        columns[name] = column.to_numpy(zero_copy_only=False)
-    return encode_columns(rows=len(table), columns=columns)
+    return encode_columns(rows=len(table), columns={name: _array(table[name]) for name in table.column_names})
 
 
 def _iso(column: pa.ChunkedArray) -> pa.Array:
@@ -61,4 +65,5 @@ def can_write_netcdf() -> bool:
 
 async def as_netcdf(table: pa.Table, **about: str | float | None) -> bytes:
     """In a process of its own: the NetCDF library crashes if two threads use it, and the sources may be using it."""
-    return await apart("oxycline_api.netcdf:encode", (table, about), threads=1, timeout_s=300)
+    columns = {name: _array(table[name]) for name in table.column_names}
+    return await apart("oxycline_api.netcdf:encode", (columns, about), threads=1, timeout_s=300)

@@ -18,7 +18,7 @@ from oxycline.readings import ROW, Flag, Readings
 from oxycline.tasks import TASKS
 from oxycline.times import DAY, HOUR
 
-MAX_ROWS = 200_000
+MAX_ROWS = 100_000
 
 NO_READINGS = tables.from_readings(Readings("", "", np.empty(0, ROW)))
 NO_FORECASTS = tables.from_estimates(

@@ -1,4 +1,4 @@
-"""A table as CF NetCDF.
+"""A table as CF NetCDF. This runs in a process of its own, and imports little so that it starts quickly.
 
 The layout is CF's `point` feature: one `obs` for each time and place, and one variable for each quantity.
 """
@@ -9,10 +9,10 @@ from typing import Any
 
 import netCDF4
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from oxycline.variables import CODES, VARIABLES, Variable
+
+Columns = dict[str, np.ndarray]
 
 _UDUNITS = {"psu": "1", "pH": "1", "NTU": "1", "%": "percent", "degC": "degree_Celsius"}
 _SINCE = {"units": "seconds since 1970-01-01 00:00:00 UTC", "calendar": "standard"}
@@ -49,64 +49,59 @@ def _put(file: netCDF4.Dataset, name: str, values: np.ndarray, attributes: dict[
     variable.setncatts(attributes)
 
 
-def _quantity(file: netCDF4.Dataset, kind: Variable, rows: pa.Table, count: int, shared: dict[str, str]) -> None:
-    def spread(column: str, fill: Any, dtype: type) -> np.ndarray:
-        values: np.ndarray = np.full(count, fill, dtype)
-        values[rows["obs"].to_numpy()] = rows[column].to_numpy()
+def _quantity(file: netCDF4.Dataset, kind: Variable, rows: Columns, shared: dict[str, str]) -> None:
+    def spread(column: str, fill: Any = np.nan, dtype: type = float) -> np.ndarray:
+        values: np.ndarray = np.full(len(file.dimensions["obs"]), fill, dtype)
+        values[rows["obs"]] = rows[column]
         return values
 
     unit = {"units": _UDUNITS.get(kind.unit, kind.unit), "coordinates": shared["coordinates"]}
-    beside = [column for column in (*_COMPANIONS, "flag") if column in rows.column_names]
+    beside = [column for column in (*_COMPANIONS, "flag") if column in rows]
     named = {"long_name": f"{kind.name.replace('_', ' ')} ({kind.unit})"}
     if kind.standard_name:
         named["standard_name"] = kind.standard_name
     named["ancillary_variables"] = " ".join(f"{kind.name}_{column}" for column in beside)
-    _put(file, kind.name, spread("value", np.nan, float), named | unit | shared, np.nan)
+    _put(file, kind.name, spread("value"), named | unit | shared, np.nan)
     for column in beside:
         if column == "flag":
             _put(file, f"{kind.name}_flag", spread(column, 9, np.int8), _FLAGS)
         else:
-            _put(
-                file,
-                f"{kind.name}_{column}",
-                spread(column, np.nan, float),
-                {"long_name": _COMPANIONS[column]} | unit,
-                np.nan,
-            )
+            _put(file, f"{kind.name}_{column}", spread(column), {"long_name": _COMPANIONS[column]} | unit, np.nan)
 
 
-def _write(table: pa.Table, about: dict[str, Any], path: Path) -> None:
-    if "known" in table.column_names:  # a provider's forecast would pass for a reading
-        table = table.filter(pc.greater_equal(table["known"], table["time"]))
-    if "depth_m" not in table.column_names:
-        table = table.rename_columns({"level_m": "depth_m"})
-    keys = [name for name in _COORDINATES if name in table.column_names]
-    codes = [pc.rank(table[name].combine_chunks(), tiebreaker="dense").to_numpy() for name in keys]
-    _, first, obs = np.unique(np.stack(codes, 1), axis=0, return_index=True, return_inverse=True)
-    table = table.append_column("obs", pa.array(obs.ravel()))
+def _where(table: Columns, keep: np.ndarray) -> Columns:
+    return {name: column[keep] for name, column in table.items()}
+
+
+def _write(table: Columns, about: dict[str, Any], path: Path) -> None:
+    if "known" in table:  # a provider's forecast would pass for a reading
+        table = _where(table, table["known"] >= table["time"])
+    if "depth_m" not in table:
+        table["depth_m"] = table.pop("level_m")
+    keys, obs = [name for name in _COORDINATES if name in table], np.zeros(len(table["time"]), np.int64)
+    for name in keys:
+        distinct, rank = np.unique(table[name], return_inverse=True)
+        _, first, obs = np.unique(obs * len(distinct) + rank, return_index=True, return_inverse=True)
 
     with netCDF4.Dataset(path, "w") as file:
         file.setncatts({"Conventions": "CF-1.8", "title": about["title"], "site": about["site"], "source": "Oxycline"})
         file.createDimension("obs", len(first))
         coordinates = [_COORDINATES[name][0] for name in keys]
         for name in keys:
-            column = table[name].take(first)
-            timed = pa.types.is_timestamp(column.type)
-            values = column.cast(pa.int64()).to_numpy() / 1e6 if timed else column.to_numpy()
+            values = table[name][first]
+            values = values.astype(np.int64) / 1e6 if values.dtype.kind == "M" else values
             _put(file, _COORDINATES[name][0], values, _COORDINATES[name][1], np.nan if name.endswith("_m") else None)
         if about["latitude"] is not None and about["longitude"] is not None:
             file.featureType = "point"
             for name, units in (("latitude", "degrees_north"), ("longitude", "degrees_east")):
                 _put(file, name, np.full(len(first), about[name]), {"standard_name": name, "units": units})
                 coordinates.append(name)
-        shared = {"coordinates": " ".join(coordinates)} | (
-            {"cell_methods": "time: mean"} if "min" in table.column_names else {}
-        )
-        for name in table["variable"].unique().to_pylist():
-            _quantity(file, VARIABLES[CODES[name]], table.filter(pc.equal(table["variable"], name)), len(first), shared)
+        shared = {"coordinates": " ".join(coordinates)} | ({"cell_methods": "time: mean"} if "min" in table else {})
+        for name in dict.fromkeys(table["variable"]):
+            _quantity(file, VARIABLES[CODES[name]], _where(table | {"obs": obs}, table["variable"] == name), shared)
 
 
-def encode(job: tuple[pa.Table, dict[str, Any]]) -> bytes:
+def encode(job: tuple[Columns, dict[str, Any]]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         _write(*job, Path(folder, "out.nc"))
         return Path(folder, "out.nc").read_bytes()

@@ -1,7 +1,6 @@
 """Routes for tables: readings, forecasts and the steps of alerts."""
 
-import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import chain
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -79,6 +78,10 @@ def _attachment(site: str, what: str, form: str) -> str | None:
     return f"attachment; filename*=UTF-8''{quote(f'{site}-{what}.{formats.SUFFIXES[form]}', safe='')}"
 
 
+def _pieces(table: pa.Table, rows: int = 10_000) -> Iterator[pa.Table]:
+    return (table.slice(start, rows) for start in range(0, max(len(table), 1), rows))
+
+
 class _Routes:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._downloading = desk, 0
@@ -137,15 +140,15 @@ class _Routes:
         if form == "netcdf" and not formats.can_write_netcdf():
             raise HTTPException(501, "NetCDF needs netCDF4: install Oxycline with its `grids` extra")
         async with self._desk.turn():
-            table = await asyncio.to_thread(find)
+            table = await self._desk.work(find)
             if form == "netcdf":
                 place = self._desk.runtime.settings.site(site).model_dump(include={"latitude", "longitude"})
                 body = await formats.as_netcdf(table, title=f"{what} at {site}", site=site, **place)
             elif form == "csv":
-                body = await asyncio.to_thread(b"".join, formats.as_csv([table]))
+                body = await self._desk.work(b"".join, formats.as_csv([table]))
             else:
-                body = await asyncio.to_thread(formats.as_json, table)
-            return await asyncio.to_thread(reply, request, body, form, _attachment(site, what, form))
+                body = await self._desk.work(formats.as_json, table)
+            return await self._desk.work(reply, request, body, form, _attachment(site, what, form))
 
     async def _download(self, site: str, parts: Iterator[pa.Table]) -> Response:
         """A fault in the first file is an error status. A later one breaks the connection, so no file looks whole."""
@@ -158,14 +161,20 @@ class _Routes:
             self._finished()
             raise
         headers = HEADERS | {"Content-Disposition": _attachment(site, "readings", "csv") or ""}
-        return _Download(formats.as_csv(chain([first], parts)), headers, self._finished)
+        chunks = formats.as_csv(piece for table in chain([first], parts) for piece in _pieces(table))
+
+        async def body() -> AsyncIterator[bytes]:
+            while chunk := await self._desk.work(next, chunks, None):
+                yield chunk
+
+        return _Download(body(), headers, self._finished)
 
     def _finished(self) -> None:
         self._downloading -= 1
 
 
 class _Download(StreamingResponse):
-    def __init__(self, chunks: Iterator[bytes], headers: dict[str, str], finished: Callable[[], None]) -> None:
+    def __init__(self, chunks: AsyncIterator[bytes], headers: dict[str, str], finished: Callable[[], None]) -> None:
         super().__init__(chunks, headers=headers, media_type="text/csv")
         self._finished = finished
 

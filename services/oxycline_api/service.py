@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pyarrow as pa
 from fastapi import APIRouter
 
 from oxycline.service import event_routes
@@ -15,6 +16,7 @@ from oxycline_api.live import Live
 
 
 def service(runtime: Runtime) -> Service:
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own pool keeps many times what it was asked for
     live, events, routes = Live(runtime), SiteEvents(), APIRouter()
     desk = Desk(runtime, live)
     routes.include_router(present.router(desk))
