@@ -1,6 +1,7 @@
 """Start every service, then train, promote and stream each scene in turn."""
 
 import asyncio
+import os
 import tempfile
 import uuid
 from collections.abc import Callable
@@ -51,6 +52,9 @@ def _settings(kafka: str | None) -> dict[str, Any]:
 
 
 async def run(once: bool, port: int, kafka: str | None) -> None:
+    # These would override its settings, and send simulated water to a real installation's archive and contacts.
+    for name in [name for name in os.environ if name.upper().startswith("OXYCLINE_")]:
+        del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="oxycline-demo-") as folder:
         config = Path(folder, "oxycline.yaml")
         config.write_text(yaml.safe_dump(_settings(kafka)))
