@@ -11,7 +11,7 @@ from oxycline_alerts.track import Track
 
 TITLES: dict[AlertKind, str] = {
     "oxygen-low": "Low oxygen",
-    "oxygen-low-forecast": "Low oxygen expected",
+    "oxygen-low-forecast": "Low oxygen possible",
     "heat": "Water too warm",
     "heat-forecast": "Warm water expected",
     "irrigation": "Water past an irrigation limit",

@@ -8,8 +8,17 @@ def forecast(pen, *chances):
     pen.predict("oxygen-forecast", 6 - 2 * np.array(chances), ahead=True, p_below=chances)
 
 
-def test_a_forecast_warns_once_says_when_and_clears():
+def test_by_default_one_chance_in_ten_warns():
     pen = Pen()
+    forecast(pen, 0.09)
+    assert pen.story == []
+    pen.wait(60)
+    forecast(pen, 0.1)
+    assert pen.story == ["oxygen-low-forecast raised"]
+
+
+def test_a_forecast_warns_once_says_when_and_clears():
+    pen = Pen(limits={"forecast_chance": 0.5})
     forecast(pen, *[0.1] * 20, 0.9)
     assert pen.story == []
     for _ in range(2):  # issued again under the same id

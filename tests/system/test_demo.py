@@ -12,6 +12,6 @@ def test_the_demo_runs_every_task_and_warns_of_the_crash_before_it_comes(tmp_pat
     assert {task for task, _, _ in scores} == {"oxygen-forecast", "profile", "optode", "oxygen", "river"}
     assert all(float(model) < float(baseline) for _, model, baseline in scores), scores
     assert not list(tmp_path.iterdir()), "it wrote to a real installation"
-    assert "ALERT Low oxygen expected at Simulated salmon pen" in shown
+    assert "ALERT Low oxygen possible at Simulated salmon pen" in shown
     assert float(re.search(r"Oxygen is still ([\d.]+)", shown)[1]) > 5
     assert float(re.search(r"([\d.]+) h after this alert was raised", shown)[1]) >= 5
