@@ -1,6 +1,7 @@
 """Store each batch in the archive, and only then mark it as done."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, MutableMapping, Sequence
 from contextlib import asynccontextmanager
@@ -106,6 +107,8 @@ class _Storing:
 
 
 def service(runtime: Runtime) -> Service:
+    # Arrow's own allocator holds on to some 40 MB more across the writing threads.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     stage = ArchiveStage()
 
     @asynccontextmanager

@@ -3,8 +3,10 @@
 import csv
 import json
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from oxycline import tasks
 from oxycline.archive.store import Archive
@@ -99,7 +101,11 @@ class Desk:
         slots = sorted({(each.task, each.group) for each in announced})
         decisions = [d for slot in slots for d in self._archive.decisions(*slot) if version in (d.candidate, d.serving)]
         skill = {slot: each for slot in slots for each in self._archive.skill(*slot) if each.model == version}
-        lists = {"announcements": announced, "decisions": decisions, "skill": [*skill.values()]}
+        lists: dict[str, Sequence[BaseModel]] = {
+            "announcements": announced,
+            "decisions": decisions,
+            "skill": [*skill.values()],
+        }
         shown = {name: [each.model_dump(mode="json") for each in found] for name, found in lists.items()}
         print(json.dumps({"manifest": bundle.manifest.model_dump(mode="json"), **shown}, indent=1))
 

@@ -43,7 +43,8 @@ class Status:
         if fault and self._faults.get(part) != fault:
             log.warning(fault)
             self._faults[part] = fault
-        elif not fault and self._faults.pop(part, None):
+        elif not fault and part in self._faults:
+            del self._faults[part]
             log.info("working again", part=part)
 
     async def report(self) -> NodeReport:

@@ -164,6 +164,21 @@ async def test_a_group_is_surveyed_again_only_once_something_is_new(system, inli
         assert len(asked) == surveys
 
 
+async def test_new_outcomes_are_learnt_from_the_serving_weights(system, inline, profile_bundle):
+    options = {"profile": {"members": 2, "steps": 1}}
+    runtime, bundle = system.configure(trainer={"options": options}), Bundle.read(profile_bundle)
+    ref = reference(bundle, bundle.pack())
+    await publisher.announce(runtime, SLOT, ["pen"], "promote", ref, "", packed=bundle.pack())
+    (archive := Archive.of(runtime.settings)).write([records.water(days=50)])
+    learner = trainer.Trainer(runtime)
+    learner.due[SLOT] = "labels"
+    await learner.train_next()
+    [decision] = archive.decisions(*SLOT)
+    assert decision.warm
+    assert decision.judged_from > ref.trained_until
+    assert decision.scores["model"] == pytest.approx(decision.scores["serving"], rel=0.25)
+
+
 async def test_a_promotion_that_a_crash_cut_short_is_announced_on_restart(system, inline, monkeypatch):
     async def down(*args, **options):
         raise Unavailable("the broker went away")
