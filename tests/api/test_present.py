@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
+from oxycline.errors import Unavailable
 from oxycline.messages import maps
 from oxycline.readings import Flag, Readings, frames_of
 from oxycline.times import HOUR
@@ -45,6 +49,33 @@ async def test_it_recalls_the_archive_and_then_follows_the_topics(system, transp
 
         api.runtime.clock = lambda: NOW + 3 * HOUR
         assert (await api.get("/v1/sites"))["sites"][1]["status"] == "stale"
+
+
+async def test_it_says_when_it_cannot_hear_the_transport(system, monkeypatch):
+    async def down():
+        raise Unavailable("down")
+
+    async with serving(system) as api:
+        assert (await api.get("/v1/sites"))["connected"]
+        monkeypatch.setattr(api.runtime.bus, "ping", down)
+        await api.until("/v1/sites", lambda answer: not answer["connected"])
+
+
+def test_it_needs_nothing_beyond_the_base_install():
+    extras = ("torch", "xarray", "netCDF4", "pandas", "scipy", "matplotlib", "PIL", "av")
+    script = f"""
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name in {extras}:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
+from oxycline import tasks
+from oxycline_api import formats, history, service
+[tasks.get(name) for name in tasks.TASKS]
+print(formats.as_json(history.means([history.NO_READINGS], 1)))
+"""
+    assert '"rows":0' in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
 async def test_an_alert_from_before_the_start_is_still_open(system):
