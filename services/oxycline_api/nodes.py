@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable
 from contextlib import aclosing
+from functools import partial
 from typing import Annotated, Any
 
 import structlog
@@ -24,6 +25,7 @@ from oxycline.registry.store import BundleStore
 from oxycline.service.access import Bearer, authorise
 from oxycline.service.body import read_body
 from oxycline.service.runtime import Runtime
+from oxycline.service.steadfast import steadfast
 
 log = structlog.get_logger()
 
@@ -89,10 +91,10 @@ class _Listener:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._news = runtime, news.News()
         self._caught_up = {topic: asyncio.Event() for topic in news.TOPICS}
-        self._following: list[asyncio.Task[None]] = []
+        self._following: asyncio.Task[None] | None = None
 
     async def current(self) -> news.News:
-        self._following = self._following or [asyncio.create_task(self._follow(topic)) for topic in news.TOPICS]
+        self._following = self._following or asyncio.create_task(self._run())
         try:
             async with asyncio.timeout(CATCH_UP_S):
                 for event in self._caught_up.values():
@@ -101,21 +103,28 @@ class _Listener:
             raise Unavailable("the registry has not been read yet") from None
         return self._news
 
+    async def _run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            each = [group.create_task(steadfast(self._runtime, partial(self._follow, topic))) for topic in news.TOPICS]
+            await self._runtime.stop.wait()
+            for task in each:
+                task.cancel()
+
     async def _follow(self, topic: str) -> None:
-        runtime = self._runtime
-        while not runtime.stopping:
+        while True:
             try:
-                async with aclosing(runtime.bus.follow(topic)) as batches:
-                    while not runtime.stopping:
-                        if batch := await anext(batches):
-                            self._news.hear(batch, keys.trusted(runtime.settings))
+                async with aclosing(self._runtime.bus.follow(topic)) as batches:
+                    async for batch in batches:
+                        if batch:
+                            self._news.hear(batch, keys.trusted(self._runtime.settings))
                         else:
                             self._caught_up[topic].set()
             except (Unavailable, UserError) as error:
                 log.warning("nodes cannot be given news", topic=topic, reason=str(error))
-                # The topic will be read from its start, where an event has not been cancelled yet.
+            finally:
+                # The topic will be read again from its start, where an event has not been cancelled yet.
                 self._caught_up[topic].clear()
-                await runtime.sleep(2)
+            await asyncio.sleep(2)
 
 
 def routes(runtime: Runtime) -> APIRouter:

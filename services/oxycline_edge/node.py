@@ -1,6 +1,8 @@
 """Put a node together."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pkgutil import resolve_name
 
 from fastapi import APIRouter, Request
@@ -17,6 +19,7 @@ from oxycline.registry.follower import Follower
 from oxycline.service.access import Bearer, authorise
 from oxycline.service.host import Factory, Service
 from oxycline.service.runtime import Runtime
+from oxycline.service.steadfast import steadfast
 from oxycline.settings.root import Settings
 from oxycline_edge import link, systemd
 from oxycline_edge.downlink import Downlink
@@ -84,14 +87,15 @@ def service(runtime: Runtime) -> Service:
 
     async def run() -> None:
         await outbox.open()
-        loops = [uplink.collect(), uplink.send(urgent=True), uplink.send(urgent=False), keep_in_touch()]
-        try:
-            async with asyncio.TaskGroup() as group:
-                running = [group.create_task(loop) for loop in [*loops, systemd.feed_watchdog(runtime.health)]]
-                await inference.run()
-                for each in running:
-                    each.cancel()
-        finally:
-            await centre.close()
+        lanes = [partial(uplink.send, urgent=urgent) for urgent in (True, False)]
+        loops: list[Callable[[], Awaitable[None]]] = [uplink.collect, *lanes, keep_in_touch, inference.run]
+        async with asyncio.TaskGroup() as group:
+            # No fault of the link or of a model may take the alarms down with it.
+            *endless, _ = [group.create_task(steadfast(runtime, loop)) for loop in loops]
+            endless.append(group.create_task(systemd.feed_watchdog(runtime.health)))
+            await runtime.stop.wait()
+            for each in endless:
+                each.cancel()
+        await centre.close()
 
     return Service(run, routes)
