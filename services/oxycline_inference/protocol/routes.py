@@ -5,19 +5,17 @@ from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oxycline.errors import UserError
+from oxycline.service.access import Bearer
 from oxycline_inference.protocol import messages
 from oxycline_inference.protocol.server import Protocol
 
 _INFER = re.compile(r"/v2/models/(?P<name>[^/]+)(?:/versions/(?P<version>[^/]+))?/infer")
-_TENSORS = {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}}
-_REQUEST = {"type": "object", "required": ["inputs"], "properties": {"inputs": _TENSORS}}
-_BODY = {"required": True, "content": {"application/json": {"schema": _REQUEST}}}
 
 
 async def _answer(handle: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
@@ -47,20 +45,27 @@ def shortcut(protocol: Protocol, app: ASGIApp) -> ASGIApp:
     return serve
 
 
+async def _version(version: str) -> None:
+    """With the next, it tells the OpenAPI document what the handlers take from the request for themselves."""
+
+
+async def _request(name: str, body: messages.InferenceRequest, bearer: Bearer) -> None: ...
+
+
 def routes(protocol: Protocol) -> APIRouter:
     failures: dict[int | str, dict[str, Any]] = {code: {"model": messages.Failure} for code in ("4XX", 503)}
     router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], route_class=_Route)
-    for model in ("/models/{name}", "/models/{name}/versions/{version}"):
-        # The handlers take most of these from the request itself, where FastAPI does not see them.
-        name, *version = (
-            {"name": key, "in": "path", "required": True, "schema": {"type": "string"}}
-            for key in re.findall(r"{(\w+)}", model)
+    for model, named in {"/models/{name}": [], "/models/{name}/versions/{version}": [Depends(_version)]}.items():
+        router.post(
+            f"{model}/infer",
+            dependencies=[*named, Depends(_request)],
+            response_model=messages.InferenceResponse,
+            responses=failures,
+        )(protocol.infer)
+        router.get(f"{model}/ready", dependencies=named, response_class=Response, responses=failures)(
+            protocol.model_ready
         )
-        plain: dict[str, Any] = {"responses": failures, "openapi_extra": {"parameters": version}}
-        asked = plain | {"openapi_extra": {"parameters": [name, *version], "requestBody": _BODY}}
-        router.post(f"{model}/infer", response_model=messages.InferenceResponse, **asked)(protocol.infer)
-        router.get(f"{model}/ready", response_class=Response, **plain)(protocol.model_ready)
-        router.get(model, **plain)(protocol.model)
+        router.get(model, dependencies=named, responses=failures)(protocol.model)
     router.get("", responses=failures)(protocol.server)
     router.post("/repository/index", responses=failures)(protocol.index)
     for path, probe in (("/health/live", protocol.live), ("/health/ready", protocol.ready)):

@@ -105,4 +105,6 @@ async def test_past_the_limit_requests_are_turned_away_and_room_comes_back(syste
     ):
         path = "/v2/models/profile-from-readings/infer"
         assert [(await client.post(path, content=b" " * size)).status_code for size in (11, 9, 9)] == [503, 400, 400]
-        assert "/v2/models/{name}/infer" in (await client.get("/openapi.json")).json()["paths"]
+        described = (await client.get("/openapi.json")).json()["paths"]["/v2/models/{name}/versions/{version}/infer"]
+        assert {each["name"] for each in described["post"]["parameters"]} == {"name", "version"}
+        assert described["post"]["requestBody"]["required"]

@@ -15,7 +15,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from deploy.kafka.broker import free_port
-from oxycline import features, times, variables
+from oxycline import features, tasks, times, variables
 from oxycline.models.predictor import Predictor
 from tests.deploy.tools import until
 from tests.support import records
@@ -32,7 +32,7 @@ def http(profile_bundle, tmp_path_factory):
         "http": {"port": port, "reader_token": READER["Authorization"].split()[1]},
         "sites": {"Nørre pen": {"token": PEN["Authorization"].split()[1], "tasks": ["profile"]}, "bare": {}},
         "inference": {
-            "tasks": ["profile", "optode"],
+            "tasks": ["profile", "oxygen", "optode"],
             "models": [{"task": "profile", "path": str(profile_bundle), "sites": ["Nørre pen"]}],
         },
     }
@@ -94,6 +94,7 @@ def test_health_metadata_and_the_index(client, predictor, inputs):
     }
     index = {each["name"]: each["version"] for each in client.get_model_repository_index(READER)}
     assert index == {
+        "oxygen-from-readings": tasks.get("oxygen").baseline,
         "profile-from-readings": "persistence",
         "profile-from-readings.bare": "persistence",
         "profile-from-readings.Nørre pen": predictor.name,
@@ -146,7 +147,8 @@ def test_readings_give_what_predict_gives(client, predictor, binary):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({}, "nothing to predict"),
+        ({"variable": ["salinity"]}, "nothing to predict"),
+        ({"time": ["0001-01-01T00:00:00+14:00"]}, "outside the years"),
         ({"time": ["2026-06-01T12:00:00"]}, "time.0: Input should have timezone"),
         ({"variable": ["mood"]}, "variable.0"),
         ({"value": [np.inf]}, "finite"),
@@ -156,7 +158,7 @@ def test_faulty_readings_are_refused_with_the_reason(client, change, reason):
     given = {"time": ["2026-06-01T12:00:00Z"], "variable": ["temperature"], "value": [9.0]} | change
     arrays = {name: np.array(column, float if name == "value" else object) for name, column in given.items()}
     with pytest.raises(InferenceServerException, match=reason):
-        client.infer("profile-from-readings", tensors(arrays), headers=dict(READER))
+        client.infer("oxygen-from-readings", tensors(arrays), headers=dict(READER))
 
 
 def test_a_token_is_needed_and_a_sites_own_reaches_only_its_models(http, inputs):
