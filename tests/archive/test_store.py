@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oxycline import features, tasks, times
-from oxycline.archive import tables
+from oxycline.archive import tables, upkeep
 from oxycline.archive.files import Volume
 from oxycline.archive.records import Decision
 from oxycline.archive.series import Layout, Series
@@ -16,8 +17,9 @@ from oxycline.arrays import join
 from oxycline.errors import Fenced, Unavailable, UserError
 from oxycline.messages.alerts import Alert
 from oxycline.models.predictor import Predictor
-from oxycline.readings import SIDE, frames_of, upsert
+from oxycline.readings import ROW, SIDE, Readings, frames_of, upsert
 from oxycline.times import DAY, HOUR
+from oxycline.variables import CODES
 from tests.support import records
 from tests.support.records import START
 
@@ -69,6 +71,27 @@ def test_live_rows_share_a_file_that_pandas_reads_without_duplicates(archive, tm
     assert table.time.min() == pd.Timestamp("2024-10-04", tz="UTC")
     assert archive.names("readings") == ["_7", "pen"]
     assert table.set_index(["site", "time"])[["value"]].to_xarray().value.shape == (2, 30)
+
+
+def test_the_manuals_example_gives_an_xarray(tmp_path, monkeypatch):
+    water, shown = records.water("north-pen"), {}
+    Archive(Volume(tmp_path / "oxycline-data" / "archive")).write([water])
+    manual = (Path(__file__).parents[2] / "docs" / "archive.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(manual.partition("```python")[2].partition("```")[0], shown)
+    temperatures = water.rows[water.rows["variable"] == CODES["temperature"]]
+    assert shown["profile"].dims == ("time", "level_m")
+    assert float(shown["profile"].sum()) == pytest.approx(temperatures["value"].sum())
+
+
+def test_frames_lie_in_a_folder_for_each_day_and_are_found_and_deleted_there(archive):
+    frames = frames_of(START + np.arange(3) * DAY + HOUR, 7)
+    archive.write([Readings("pen", "camera", np.empty(0, ROW), frames)])
+    assert archive.files.names("frames/pen/camera") == ["2024-10-04", "2024-10-05", "2024-10-06"]
+    [found] = archive.readings("pen", START + DAY, START + 2 * DAY, frames=True)
+    assert found.times.tolist() == [START + DAY + HOUR]
+    assert len(upkeep.delete_before(archive, ["frames"], START + 2 * DAY, "pen", really=True)) == 2
+    assert archive.readings("pen", frames=True)[0].times.tolist() == [START + 2 * DAY + HOUR]
 
 
 def test_a_full_file_is_left_alone_by_later_rows():

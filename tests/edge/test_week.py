@@ -36,6 +36,7 @@ def week(end):
     time = np.arange(end - 7 * DAY + 10 * MINUTE, end + 1, 10 * MINUTE)
     hour = (time - time[0]) % DAY / HOUR
     oxygen = np.where((hour > 11) & (hour < 13), 4, 8) + np.sin(time / HOUR) / 10
+    oxygen = oxygen.round(3)
     probe = Readings.of("pen", "probe", time=time, variable=CODES["oxygen"], value=oxygen, level=2)
     return water_column("pen", end, 0, 7), probe
 
@@ -82,6 +83,12 @@ async def test_a_node_cut_off_for_a_week_and_killed_twice_loses_nothing(system, 
             body, ndjson = b"\n".join(map(observations.encode, blocks)), {"content-type": "application/x-ndjson"}
             (await client.post(worker.url + "/v1/sites/pen/readings", content=body, headers=ndjson)).raise_for_status()
 
+        async def log_oxygen(block):
+            lines = (f"{times.iso(time)},{value}\n" for time, value in block.rows[["time", "value"]].tolist())
+            body, csv = "time,oxygen_mg_l\n" + "".join(lines), {"content-type": "text/csv"}
+            address = worker.url + "/v1/sites/pen/readings?source=probe&depth=2"
+            (await client.post(address, content=body, headers=csv)).raise_for_status()
+
         own = {"contacts": {"on-call": {"webhook": crew.url}}}
         node.configure(**node_settings(centre, await radio.start(url)), sites={"pen": SITE}, alerts=own)
         set_clock(end - 7 * DAY)
@@ -94,7 +101,8 @@ async def test_a_node_cut_off_for_a_week_and_killed_twice_loses_nothing(system, 
             # The last hour's temperatures come out wrong and are sent again, so its forecast is issued twice.
             slip = chain.between(time, time + 1)
             slip.rows["value"] += 0.05
-            await measure(chain.between(time - STEP + 1, time), slip, probe.between(time - STEP + 1, time + 1))
+            await measure(chain.between(time - STEP + 1, time), slip)
+            await log_oxygen(probe.between(time - STEP + 1, time + 1))
             await measure(chain.between(time, time + 1))
             if count in (8, 20):
                 peaks.append(peak_mb())
