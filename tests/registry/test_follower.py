@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from oxycline import features, tasks
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
 from oxycline.errors import Unavailable
@@ -12,7 +13,9 @@ from oxycline.models.bundle import CHECKS, GRAPH, Bundle
 from oxycline.registry import chunks, keys, publisher
 from oxycline.registry.catalogue import Catalogue
 from oxycline.registry.follower import Follower
+from oxycline.registry.on_demand import OnDemand
 from oxycline.registry.store import reference
+from tests.support import records
 from tests.support.system import eventually
 
 SLOT = ("profile", "pen")
@@ -150,6 +153,17 @@ async def test_a_node_fetches_and_accelerates_only_its_own_sites_models(system, 
 
     async with following(runtime, sites=lambda: ["pen"], accelerate=accelerate) as follower:
         assert seen == [name(follower)] == [versions[0].manifest.version]
+
+
+async def test_models_beyond_the_limit_wait_on_disk_and_predict_alike(system, versions, monkeypatch):
+    monkeypatch.setattr("oxycline.registry.follower.IN_MEMORY", 1)
+    runtime, water = system.configure(), features.of_record(tasks.get("profile"), [records.water()])
+    await announce(runtime, versions[0])
+    await announce(runtime, versions[1], slot=("profile", "far"), sites=["far"])
+    async with following(runtime) as follower:
+        served = [follower.serving("profile", site) for site in ("pen", "far")]
+    assert sorted(isinstance(each.session, OnDemand) for each in served) == [False, True]
+    assert records.same(*(records.latest(each.predict(water)) for each in served))
 
 
 async def test_old_announcements_are_left_to_compaction(system, monkeypatch):

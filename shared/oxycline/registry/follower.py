@@ -19,6 +19,7 @@ from oxycline.models.predictor import Predictor
 from oxycline.models.session import Session
 from oxycline.registry import chunks, keys, metrics
 from oxycline.registry.catalogue import Slot, standing
+from oxycline.registry.on_demand import OnDemand
 from oxycline.registry.store import BundleStore
 from oxycline.service.runtime import Runtime
 
@@ -29,6 +30,8 @@ Accelerate = Callable[[Bundle, Session], Session]
 
 MAX_RETRY_S = 300
 SWITCH_EVERY = 100
+IN_MEMORY = 48
+"""Further models are opened from disk when they are used."""
 
 
 class _Memory(BaseModel):
@@ -172,8 +175,10 @@ class Follower:
             bundle = Bundle.unpack(packed, ref.version)
             if (bundle.manifest.task, bundle.manifest.version) != (ref.task, ref.version):
                 raise UserError(f"the bundle is {bundle.manifest.version}, not the one announced")
-            session = self._accelerate(bundle, bundle.session(self._runtime.settings.inference.threads))
-            return Predictor(tasks.get(ref.task), bundle, session)
+            session = bundle.session(threads := self._runtime.settings.inference.threads)
+            if len(self._loaded) >= IN_MEMORY:
+                session = OnDemand(session, self.store, ref, threads)
+            return Predictor(tasks.get(ref.task), bundle, self._accelerate(bundle, session))
 
         try:
             self._loaded[ref] = await asyncio.to_thread(load)
