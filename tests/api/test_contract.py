@@ -115,6 +115,10 @@ async def test_bad_bodies_are_refused_on_every_route(everything):
             assert (await post(wrong)).status_code in (400, 422), (path, wrong[-60:])
         assert (await post(bomb, **{"Content-Encoding": "gzip"})).status_code == 413, path
 
+    assert (await http.post("/v1/spill", content=BODIES[-1][2].replace("NUMBER", "true"))).status_code == 400
+    assert (await http.post("/v1/sites/pen/events", json={"kind": "cleaned", "start": 2024})).status_code == 422
+    assert set((await http.put("/v1/sites/pen/readings")).headers["allow"].split(", ")) == {"GET", "POST"}
+
     document = await everything.get("/openapi.json")
     known = {"site": "pen", "name": "oxygen-forecast-from-readings", "version": "persistence", "event_id": "none"}
     for path, methods in document["paths"].items():

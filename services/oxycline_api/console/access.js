@@ -7,7 +7,11 @@ import { store } from "./store.js";
 export function signIn(why = "Enter the reader's token, the writer's, or your site's own.") {
   const fields = [
     h("p.soft", why),
-    h("label", "Token", h("input", { name: "token", type: "password", autocomplete: "current-password", required: true })),
+    h(
+      "label",
+      "Token",
+      h("input", { name: "token", type: "password", autocomplete: "current-password", required: true }),
+    ),
     h("label.row", h("input", { name: "lasting", type: "checkbox" }), "Stay signed in on this device"),
   ];
   dialog("Sign in", "Sign in", fields, async ({ token, lasting }) => {
@@ -26,4 +30,6 @@ export function signOut() {
 
 /** Wrap a handler that changes something. */
 export const writing = (act) => (event) =>
-  store.mayWrite ? act(event) : signIn("This token can only read. To make changes, enter the writer's token or your site's own.");
+  store.mayWrite
+    ? act(event)
+    : signIn("This token can only read. To make changes, enter the writer's token or your site's own.");

@@ -10,16 +10,24 @@ export function keepToken(value, lasting) {
   if (value) (lasting ? localStorage : sessionStorage).setItem(KEY, value);
 }
 
-export async function request(path, { query = {}, body, method, bearer = token(), signal = AbortSignal.timeout(60_000) } = {}) {
+export async function request(
+  path,
+  { query = {}, body, method, bearer = token(), signal = AbortSignal.timeout(60_000) } = {},
+) {
   const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((each) => [name, each]));
-  const headers = { ...(bearer && { Authorization: `Bearer ${bearer}` }), ...(body && { "Content-Type": "application/json" }) };
+  const headers = {
+    ...(bearer && { Authorization: `Bearer ${bearer}` }),
+    ...(body && { "Content-Type": "application/json" }),
+  };
   const address = `v1/${path}${pairs.length ? "?" : ""}${new URLSearchParams(pairs)}`;
   const response = await fetch(address, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
     throw new Error("the server does not answer.");
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(typeof detail === "string" ? detail : `the server answered ${response.status}.`), { status: response.status });
+  throw Object.assign(new Error(typeof detail === "string" ? detail : `the server answered ${response.status}.`), {
+    status: response.status,
+  });
 }
 
 export const get = async (path, query) => (await request(path, { query })).json();
@@ -40,8 +48,10 @@ export async function* listen() {
   const watch = () => setTimeout(() => abort.abort(), SILENCE_MS);
   let [timer, text] = [watch(), ""];
   try {
-    const reader = (await request("stream", { signal: abort.signal })).body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    const reader = (await request("stream", { signal: abort.signal })).body
+      .pipeThrough(new TextDecoderStream())
+      .getReader();
+    for (let chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(timer);
       timer = watch();
       const events = (text + chunk.value).split("\n\n");

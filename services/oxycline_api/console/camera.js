@@ -17,28 +17,50 @@ const MAPS = {
 };
 
 export function cameraPanel() {
-  const [frame, map] = ["The latest frame", "The model's map of that frame"].map((label) => h("canvas", { role: "img", "aria-label": label }));
+  const [frame, map] = ["The latest frame", "The model's map of that frame"].map((label) =>
+    h("canvas", { role: "img", "aria-label": label }),
+  );
   const [taken, meaning, picks] = [h("figcaption"), h("figcaption"), h("div")];
   const beside = h("figure", map, meaning);
   let [chosen, draw] = ["residual"];
 
-  const self = panel("Camera", async (site) => {
-    const seen = await get(at(site.name, "/camera"));
-    const bytes = Uint8Array.from(atob(seen.frame.replaceAll("-", "+").replaceAll("_", "/")), (byte) => byte.charCodeAt(0));
-    const old = now() - Date.parse(seen.time) > site.limits.silent_minutes * MINUTE;
-    paintPixels(frame, SIDE, SIDE, (x, y) => bytes.subarray(3 * (y * SIDE + x), 3 * (y * SIDE + x + 1)));
-    self.node.classList.toggle("old", old);
-    swap(taken, h("small.age", `Frame taken ${ago(seen.time)}`));
-    swap(self.tools, old ? pill("stale", "No recent frame") : seen.state && pill(STATES[seen.state], `Film: ${seen.state}`));
-    draw = () => {
-      const [grid, [text, top]] = [seen.maps[chosen], MAPS[chosen]];
-      beside.hidden = !grid?.[0]?.length;
-      swap(picks, choice("Map", Object.keys(MAPS).filter((name) => seen.maps[name]).map((name) => [name, sentence(name)]), chosen, (name) => draw((chosen = name))));
-      if (beside.hidden) return;
-      paintPixels(map, grid[0].length, grid.length, (x, y) => glow(Math.abs(grid[y][x]) / top));
-      swap(meaning, key(glow, "0", `${100 * top} %`), h("small", text));
-    };
-    draw();
-  }, h("div.frames", h("figure", frame, taken), beside), picks);
+  const self = panel(
+    "Camera",
+    async (site) => {
+      const seen = await get(at(site.name, "/camera"));
+      const bytes = Uint8Array.from(atob(seen.frame.replaceAll("-", "+").replaceAll("_", "/")), (byte) =>
+        byte.charCodeAt(0),
+      );
+      const old = now() - Date.parse(seen.time) > site.limits.silent_minutes * MINUTE;
+      paintPixels(frame, SIDE, SIDE, (x, y) => bytes.subarray(3 * (y * SIDE + x), 3 * (y * SIDE + x + 1)));
+      self.node.classList.toggle("old", old);
+      swap(taken, h("small.age", `Frame taken ${ago(seen.time)}`));
+      swap(
+        self.tools,
+        old ? pill("stale", "No recent frame") : seen.state && pill(STATES[seen.state], `Film: ${seen.state}`),
+      );
+      draw = () => {
+        const [grid, [text, top]] = [seen.maps[chosen], MAPS[chosen]];
+        beside.hidden = !grid?.[0]?.length;
+        swap(
+          picks,
+          choice(
+            "Map",
+            Object.keys(MAPS)
+              .filter((name) => seen.maps[name])
+              .map((name) => [name, sentence(name)]),
+            chosen,
+            (name) => draw((chosen = name)),
+          ),
+        );
+        if (beside.hidden) return;
+        paintPixels(map, grid[0].length, grid.length, (x, y) => glow(Math.abs(grid[y][x]) / top));
+        swap(meaning, key(glow, "0", `${100 * top} %`), h("small", text));
+      };
+      draw();
+    },
+    h("div.frames", h("figure", frame, taken), beside),
+    picks,
+  );
   return self;
 }

@@ -2,13 +2,22 @@
 
 import { h } from "./dom.js";
 
-const ramp = (...stops) => (share) => {
-  const place = Math.min(Math.max(share, 0), 1) * (stops.length - 1);
-  const at = Math.min(Math.floor(place), stops.length - 2);
-  return stops[at].map((low, channel) => low + (place - at) * (stops[at + 1][channel] - low));
-};
+const ramp =
+  (...stops) =>
+  (share) => {
+    const place = Math.min(Math.max(share, 0), 1) * (stops.length - 1);
+    const at = Math.min(Math.floor(place), stops.length - 2);
+    return stops[at].map((low, channel) => low + (place - at) * (stops[at + 1][channel] - low));
+  };
 
-export const warmth = ramp([16, 52, 104], [36, 112, 168], [110, 184, 208], [232, 236, 210], [250, 196, 112], [232, 116, 62]);
+export const warmth = ramp(
+  [16, 52, 104],
+  [36, 112, 168],
+  [110, 184, 208],
+  [232, 236, 210],
+  [250, 196, 112],
+  [232, 116, 62],
+);
 export const glow = ramp([14, 12, 40], [92, 28, 116], [190, 58, 100], [248, 140, 70], [252, 240, 170]);
 
 /** Fill a canvas from `colour(x, y)`, which gives [r, g, b], or nothing to leave the pixel clear. */
@@ -27,4 +36,9 @@ export function paintPixels(canvas, width, height, colour) {
 }
 
 export const key = (colours, low, high) =>
-  h("small.row", low, paintPixels(h("canvas.ramp", { "aria-hidden": "true" }), 64, 1, (x) => colours(x / 63)), high);
+  h(
+    "small.row",
+    low,
+    paintPixels(h("canvas.ramp", { "aria-hidden": "true" }), 64, 1, (x) => colours(x / 63)),
+    high,
+  );

@@ -10,7 +10,8 @@ function fill(node, attributes, children) {
   return node;
 }
 
-const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+const present = (children) =>
+  children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 
 /** h("p.soft", { title: "optional" }, "text", node, [more]) */
 function maker(create) {
@@ -46,18 +47,33 @@ const ICONS = {
   unknown: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM8.5 12h7",
 };
 
-export const icon = (tone) => s("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, s("path", { d: ICONS[tone] ?? ICONS.unknown }));
+export const icon = (tone) =>
+  s("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, s("path", { d: ICONS[tone] ?? ICONS.unknown }));
 export const pill = (tone, text) => h("span.pill", { class: tone }, icon(tone), text);
 
 /** One of a few, as a row of buttons. `options` are [value, label]. */
 export function choice(label, options, chosen, pick) {
   const button = ([value, text]) =>
-    h("button", { "aria-pressed": String(value === chosen), "data-key": `${label} ${value}`, onclick: () => pick(value) }, text);
+    h(
+      "button",
+      { "aria-pressed": String(value === chosen), "data-key": `${label} ${value}`, onclick: () => pick(value) },
+      text,
+    );
   return options.length > 1 && h("div.choice", { role: "group", "aria-label": label }, options.map(button));
 }
 
 export const table = (heads, rows) =>
-  h("table", h("thead", h("tr", heads.map((text) => h("th", { scope: "col" }, text)))), h("tbody", rows));
+  h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        heads.map((text) => h("th", { scope: "col" }, text)),
+      ),
+    ),
+    h("tbody", rows),
+  );
 
 export const cells = (...contents) => contents.map((content) => h("td", content));
 
@@ -93,7 +109,11 @@ export function dialog(title, action, fields, submit) {
     send.disabled = false;
   }
   const buttons = h("div.row", send, h("button", { type: "button", onclick: () => box.close() }, "Cancel"));
-  const box = h("dialog", { "aria-label": title, onclose: () => box.remove() }, h("form.stack", { onsubmit }, h("h2", title), fields, fault, buttons));
+  const box = h(
+    "dialog",
+    { "aria-label": title, onclose: () => box.remove() },
+    h("form.stack", { onsubmit }, h("h2", title), fields, fault, buttons),
+  );
   document.body.append(box);
   box.showModal();
 }

@@ -8,7 +8,9 @@ import { amount, HOUR, number, unitOf } from "./words.js";
 const nearest = (points, time) => points.reduce((a, b) => (Math.abs(b.time - time) < Math.abs(a.time - time) ? b : a));
 
 function paint({ x, left, right, top, bottom }, series, unit, limit, below) {
-  const values = series.flatMap(({ points }) => points.flatMap((p) => [p.value, p.lower, p.upper])).filter((value) => value != null);
+  const values = series
+    .flatMap(({ points }) => points.flatMap((p) => [p.value, p.lower, p.upper]))
+    .filter((value) => value != null);
   let [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const marked = limit != null && (below || limit < 2 * high); // a far limit would flatten the line
   if (marked) [low, high] = [Math.min(low, limit), Math.max(high, limit)];
@@ -29,12 +31,17 @@ function paint({ x, left, right, top, bottom }, series, unit, limit, below) {
       s("text.limit", { x: left + 8, y: y(limit) + (below ? 15 : -6) }, `Limit ${limit} ${unitOf(unit)}`),
     ],
     series.map(({ kind, points, gap }) => s("path.band", { class: kind, d: bandPath(points, x, y, gap) })),
-    series.map(({ kind, points, gap, dots }) => s("path.line", { class: `${kind} ${dots ? "dots" : ""}`, d: linePath(points, x, y, dots ? 0 : gap) })),
+    series.map(({ kind, points, gap, dots }) =>
+      s("path.line", { class: `${kind} ${dots ? "dots" : ""}`, d: linePath(points, x, y, dots ? 0 : gap) }),
+    ),
   ];
 }
 
 function read(series, time, span, unit) {
-  const found = nearest(series.map(({ points }) => nearest(points, time)), time).time;
+  const found = nearest(
+    series.map(({ points }) => nearest(points, time)),
+    time,
+  ).time;
   const at = Math.abs(found - time) < Math.max(span / 30, HOUR) ? found : time;
   const lines = series.flatMap(({ name, points }) => {
     const point = nearest(points, at);
@@ -46,21 +53,44 @@ function read(series, time, span, unit) {
 
 /** A series is { name, kind, points }, of the kind measured, other, estimate or forecast. Later ones are drawn on top. */
 export function lineChart() {
-  const [chart, legend, none] = [plot(), h("ul.row.legend"), h("p.empty", { hidden: true }, "Nothing was recorded in this period.")];
+  const [chart, legend, none] = [
+    plot(),
+    h("ul.row.legend"),
+    h("p.empty", { hidden: true }, "Nothing was recorded in this period."),
+  ];
   function show({ series: given, start, zone, label, unit, limit, below = false }) {
     const series = given
       .map((each) => ({ ...each, points: each.points.filter((point) => point.time >= start && point.value != null) }))
       .filter(({ points }) => points.length)
-      .map((each) => ({ ...each, gap: each.kind === "forecast" ? Infinity : usualGap(each.points), dots: each.dots || each.points.length < 2 }));
+      .map((each) => ({
+        ...each,
+        gap: each.kind === "forecast" ? Infinity : usualGap(each.points),
+        dots: each.dots || each.points.length < 2,
+      }));
     [chart.node.hidden, none.hidden] = [!series.length, series.length > 0];
-    const named = (each) => each.name + (each.points.some((point) => point.lower != null) ? ", with its 90 % interval" : "");
+    const named = (each) =>
+      each.name + (each.points.some((point) => point.lower != null) ? ", with its 90 % interval" : "");
     const others = series.filter((each) => each.kind === "other").length;
-    const keys = new Map([...series].reverse().map((each) => [each.kind, each.kind === "other" && others > 1 ? "Other sensors" : named(each)]));
-    swap(legend, [...keys].map(([kind, name]) => h("li", { class: kind }, name)));
+    const keys = new Map(
+      [...series]
+        .reverse()
+        .map((each) => [each.kind, each.kind === "other" && others > 1 ? "Other sensors" : named(each)]),
+    );
+    swap(
+      legend,
+      [...keys].map(([kind, name]) => h("li", { class: kind }, name)),
+    );
     if (!series.length) return;
     const first = Math.min(now() - HOUR, ...series.map(({ points }) => points[0].time));
     const end = Math.max(now(), ...series.map(({ points }) => points.at(-1).time));
-    chart.show({ start: first, end, zone, label, paint: (frame) => paint(frame, series, unit, limit, below), read: (time) => read(series, time, end - first, unit) });
+    chart.show({
+      start: first,
+      end,
+      zone,
+      label,
+      paint: (frame) => paint(frame, series, unit, limit, below),
+      read: (time) => read(series, time, end - first, unit),
+    });
   }
   return { nodes: [chart.node, none, legend], show };
 }

@@ -22,7 +22,8 @@ let view, asked, timer;
 function route() {
   const [, name = "", site = ""] = location.hash.split("/");
   const page = Object.hasOwn(VIEWS, name) ? name : "";
-  for (const link of document.querySelectorAll("nav a")) link.setAttribute("aria-current", link.hash === `#/${page === "site" ? "" : page}` && "page");
+  for (const link of document.querySelectorAll("nav a"))
+    link.setAttribute("aria-current", link.hash === `#/${page === "site" ? "" : page}` && "page");
   if (!store.heard) return;
   [view, asked] = [VIEWS[page](decodeURIComponent(site)), -Infinity];
   element("view").replaceChildren(...view.nodes);
@@ -54,7 +55,11 @@ function draw() {
   timer = null;
   drawFrame();
   if (store.link === "locked") {
-    swap(element("view"), h("h1", "Sign in to see your water"), h("p", h("button.main", { onclick: () => signIn() }, "Sign in")));
+    swap(
+      element("view"),
+      h("h1", "Sign in to see your water"),
+      h("p", h("button.main", { onclick: () => signIn() }, "Sign in")),
+    );
     if (!document.querySelector("dialog")) signIn();
   } else if (view) {
     view.draw?.();

@@ -18,8 +18,16 @@ function verdict({ skill, sites, baseline }) {
 function bars(skill) {
   const rows = Object.entries(skill.rmse).map(([variable, own]) => {
     const base = skill.baseline_rmse[variable];
-    const bar = (name, error, kind) => [h("span", name), h("div.bar", { class: kind, style: { width: `${(100 * error) / Math.max(own, base)}%` } }), h("span", error >= 100 ? error.toFixed() : error.toPrecision(2))];
-    return [h("small.whole", `Typical error (RMSE) in ${variable === "ph" ? "pH" : nameOf(variable).toLowerCase()}`), bar("Model", own, "own"), bar(sentence(skill.baseline), base)];
+    const bar = (name, error, kind) => [
+      h("span", name),
+      h("div.bar", { class: kind, style: { width: `${(100 * error) / Math.max(own, base)}%` } }),
+      h("span", error >= 100 ? error.toFixed() : error.toPrecision(2)),
+    ];
+    return [
+      h("small.whole", `Typical error (RMSE) in ${variable === "ph" ? "pH" : nameOf(variable).toLowerCase()}`),
+      bar("Model", own, "own"),
+      bar(sentence(skill.baseline), base),
+    ];
   });
   return h("div.bars", rows);
 }
@@ -31,8 +39,16 @@ function entry(model) {
   return h(
     "li.tile.stack",
     h("div.row.apart", h("h3", TASKS[model.task] ?? model.task), verdict(model)),
-    h("small", names.length > 3 ? `${model.group}: ${count(names.length, "site")}` : names.join(", "), " · ", [...new Set(Object.values(sites).map((name) => name ?? model.baseline))].join(", ")),
-    skill && [bars(skill), h("small", `On ${count(skill.predictions, "prediction")}, the last ${ago(skill.time)}.`, held)],
+    h(
+      "small",
+      names.length > 3 ? `${model.group}: ${count(names.length, "site")}` : names.join(", "),
+      " · ",
+      [...new Set(Object.values(sites).map((name) => name ?? model.baseline))].join(", "),
+    ),
+    skill && [
+      bars(skill),
+      h("small", `On ${count(skill.predictions, "prediction")}, the last ${ago(skill.time)}.`, held),
+    ],
     decision && h("small", `Last training, ${ago(decision.time)}: ${decision.outcome}. ${decision.reason}`),
   );
 }
@@ -41,17 +57,24 @@ function entry(model) {
 export function modelsPanel(title = "Models") {
   const [list, pages] = [h("ul.tiles.wide"), h("div.row")];
   let offset = 0;
-  const self = panel(title, async (site) => {
-    const { models, total } = await get("models", { site: site?.name, limit: PAGE, offset });
-    const turn = (label, by) => h("button", { "data-key": label, onclick: () => self.refresh(site, (offset += by)) }, label);
-    swap(list, models.length ? models.map(entry) : h("li.soft", "No task is set up."));
-    swap(pages, offset > 0 && turn("Previous", -PAGE), offset + PAGE < total && turn("Next", PAGE));
-  }, list, pages);
+  const self = panel(
+    title,
+    async (site) => {
+      const { models, total } = await get("models", { site: site?.name, limit: PAGE, offset });
+      const turn = (label, by) =>
+        h("button", { "data-key": label, onclick: () => self.refresh(site, (offset += by)) }, label);
+      swap(list, models.length ? models.map(entry) : h("li.soft", "No task is set up."));
+      swap(pages, offset > 0 && turn("Previous", -PAGE), offset + PAGE < total && turn("Next", PAGE));
+    },
+    list,
+    pages,
+  );
   return self;
 }
 
 export function modelsView() {
   const { node, refresh } = modelsPanel("Live skill");
-  const about = "What each model predicted is scored against what then happened, beside a plain baseline. One that falls behind its baseline is withdrawn.";
+  const about =
+    "What each model predicted is scored against what then happened, beside a plain baseline. One that falls behind its baseline is withdrawn.";
   return { nodes: [h("div", h("h1", "Models"), h("p.soft", about)), node], refresh };
 }

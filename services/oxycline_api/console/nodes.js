@@ -10,25 +10,49 @@ function entry({ overdue, report }) {
   const { backlog } = report;
   const problems = [...report.problems, ...report.models.flatMap((model) => model.fault ?? [])];
   if (total(backlog.dropped)) problems.push(`${count(total(backlog.dropped), "message")} given up for want of disk.`);
-  const state = overdue ? pill("stale", "Out of contact") : problems.length ? pill("warning", "Needs attention") : pill("ok", "OK");
+  const state = overdue
+    ? pill("stale", "Out of contact")
+    : problems.length
+      ? pill("warning", "Needs attention")
+      : pill("ok", "OK");
   return h(
     "li.tile.stack",
     { class: overdue && "old" },
     h("div.row.apart", h("h3", report.node), state),
-    h("small", report.sites.join(", "), " · ", h("span.age", `reported ${ago(report.time)}`), ` · version ${report.versions.oxycline ?? "unknown"}`),
+    h(
+      "small",
+      report.sites.join(", "),
+      " · ",
+      h("span.age", `reported ${ago(report.time)}`),
+      ` · version ${report.versions.oxycline ?? "unknown"}`,
+    ),
     problems.map((problem) => h("p.fault", problem)),
-    h("p", `${count(total(backlog.messages), "message")} waiting`, backlog.oldest && `, the oldest from ${ago(backlog.oldest)}`, `; ${Math.round((100 * backlog.used_bytes) / backlog.budget_bytes)} % of its buffer is used.`),
-    report.models.map((model) => h("small", `${TASKS[model.task] ?? model.task} at ${model.site}: ${model.model} (${model.engine})`)),
+    h(
+      "p",
+      `${count(total(backlog.messages), "message")} waiting`,
+      backlog.oldest && `, the oldest from ${ago(backlog.oldest)}`,
+      `; ${Math.round((100 * backlog.used_bytes) / backlog.budget_bytes)} % of its buffer is used.`,
+    ),
+    report.models.map((model) =>
+      h("small", `${TASKS[model.task] ?? model.task} at ${model.site}: ${model.model} (${model.engine})`),
+    ),
   );
 }
 
 export function nodesView() {
   const list = h("ul.tiles.wide");
-  const { node, refresh } = panel("Latest reports", async () => {
-    const { nodes } = await get("nodes");
-    const rank = (each) => 2 * each.overdue + (each.report.problems.length > 0);
-    swap(list, nodes.length ? nodes.sort((a, b) => rank(b) - rank(a)).map(entry) : h("li.soft", "No edge node has reported."));
-  }, list);
+  const { node, refresh } = panel(
+    "Latest reports",
+    async () => {
+      const { nodes } = await get("nodes");
+      const rank = (each) => 2 * each.overdue + (each.report.problems.length > 0);
+      swap(
+        list,
+        nodes.length ? nodes.sort((a, b) => rank(b) - rank(a)).map(entry) : h("li.soft", "No edge node has reported."),
+      );
+    },
+    list,
+  );
   const about = "A node forecasts and sounds alarms at its site, and forwards its data when the link is up.";
   return { nodes: [h("div", h("h1", "Edge nodes"), h("p.soft", about)), node], refresh };
 }

@@ -19,7 +19,12 @@ export function reading(headline) {
   const digits = limit != null && number(value) === number(limit) ? 2 : undefined;
   return h(
     "div",
-    h("p.number", { class: beyond(headline, value) && !overdue(headline) && "past" }, number(value, digits), h("small", unitOf(unit))),
+    h(
+      "p.number",
+      { class: beyond(headline, value) && !overdue(headline) && "past" },
+      number(value, digits),
+      h("small", unitOf(unit)),
+    ),
     h("small", place(headline), headline.estimated && ", estimated", " · ", h("span.age", ago(headline.time))),
   );
 }
@@ -30,8 +35,11 @@ export function outlook(headline) {
   const bound = limit != null && `${limit.toLocaleString("en")} ${unitOf(unit)}`;
   if (overdue(headline)) return `Nothing new for ${duration(now() - Date.parse(headline.time))}`;
   if (beyond(headline, value)) return `Now ${side} the limit of ${bound}`;
-  const [likely, possible] = [1, end].map((at) => ahead.find((point) => point[at] != null && beyond(headline, point[at])));
-  const when = ([seconds]) => `${Math.max(1, Math.ceil((Date.parse(headline.time) + 1000 * seconds - now()) / HOUR))} h`;
+  const [likely, possible] = [1, end].map((at) =>
+    ahead.find((point) => point[at] != null && beyond(headline, point[at])),
+  );
+  const when = ([seconds]) =>
+    `${Math.max(1, Math.ceil((Date.parse(headline.time) + 1000 * seconds - now()) / HOUR))} h`;
   if (likely) return `Expected ${side} ${bound} within ${when(likely)}`;
   if (possible) return `Could go ${side} ${bound} within ${when(possible)}`;
   if (!ahead.length) return bound ? `Within the limit of ${bound}` : "";
@@ -53,7 +61,10 @@ function spark({ past, ahead, limit }) {
     "svg.spark",
     { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": "true" },
     near && s("line.limit", { x1: 0, x2: 100, y1: y(limit), y2: y(limit) }),
-    after.length > 0 && [s("path.band.forecast", { d: bandPath([last, ...after], x, y) }), s("path.line.forecast", { d: linePath([last, ...after], x, y) })],
+    after.length > 0 && [
+      s("path.band.forecast", { d: bandPath([last, ...after], x, y) }),
+      s("path.line.forecast", { d: linePath([last, ...after], x, y) }),
+    ],
     s("path.line", { d: linePath(before, x, y) }),
     s("path.line.dots", { d: linePath([last], x, y) }),
   );
@@ -69,7 +80,15 @@ function card(site) {
       { ...attributes, class: `${status} ${!headline || overdue(headline) ? "old" : ""}` },
       h("div.row.apart", h("h2", site.name), pill(status, STATUSES[status])),
       headline
-        ? [reading(headline), spark(headline), h("div.row.apart", h("small.outlook", outlook(headline)), site.open_alerts > 0 && h("small", count(site.open_alerts, "alert")))]
+        ? [
+            reading(headline),
+            spark(headline),
+            h(
+              "div.row.apart",
+              h("small.outlook", outlook(headline)),
+              site.open_alerts > 0 && h("small", count(site.open_alerts, "alert")),
+            ),
+          ]
         : h("p.empty", "Nothing has been received from this site."),
     ),
   );
@@ -93,20 +112,47 @@ function verdict(statuses) {
 }
 
 export function overview() {
-  const [head, alerts, list, more] = [h("div.row"), h("ul.stack", { "aria-label": "Alerts to answer" }), h("ul.cards", { "aria-label": "Sites" }), h("p")];
-  const search = h("input.search", { type: "search", placeholder: "Find a site", "aria-label": "Find a site", oninput: draw });
+  const [head, alerts, list, more] = [
+    h("div.row"),
+    h("ul.stack", { "aria-label": "Alerts to answer" }),
+    h("ul.cards", { "aria-label": "Sites" }),
+    h("p"),
+  ];
+  const search = h("input.search", {
+    type: "search",
+    placeholder: "Find a site",
+    "aria-label": "Find a site",
+    oninput: draw,
+  });
   let shown = PAGE;
 
   function draw() {
     const sites = [...store.sites.values()].map((site) => ({ site, rank: ORDER.indexOf(statusOf(site)) }));
-    const found = sites.filter(({ site }) => site.name.toLowerCase().includes(search.value.toLowerCase())).sort((a, b) => a.rank - b.rank);
+    const found = sites
+      .filter(({ site }) => site.name.toLowerCase().includes(search.value.toLowerCase()))
+      .sort((a, b) => a.rank - b.rank);
     const waiting = openAlerts().filter((alert) => alert.state !== "acknowledged");
     search.hidden = sites.length < 10;
     swap(head, verdict(sites.map(({ rank }) => ORDER[rank])));
     const worst = [waiting[0], waiting.find((alert) => alert.site !== waiting[0].site)].filter(Boolean);
-    swap(alerts, worst.map(alertRow), waiting.length > worst.length && h("li", h("a", { href: "#/alerts" }, `All ${waiting.length} alerts to answer`)));
-    swap(list, found.slice(0, shown).map(({ site }) => card(site)));
-    swap(more, found.length > shown && h("button", { "data-key": "more", onclick: () => draw((shown += PAGE)) }, `Show more of ${count(found.length, "site")}`));
+    swap(
+      alerts,
+      worst.map(alertRow),
+      waiting.length > worst.length && h("li", h("a", { href: "#/alerts" }, `All ${waiting.length} alerts to answer`)),
+    );
+    swap(
+      list,
+      found.slice(0, shown).map(({ site }) => card(site)),
+    );
+    swap(
+      more,
+      found.length > shown &&
+        h(
+          "button",
+          { "data-key": "more", onclick: () => draw((shown += PAGE)) },
+          `Show more of ${count(found.length, "site")}`,
+        ),
+    );
   }
   return { nodes: [h("div.row.apart", head, search), alerts, list, more], draw };
 }

@@ -8,7 +8,8 @@ import { moment, TASKS } from "./words.js";
 function risk(ahead, site) {
   const worst = ahead.filter((row) => row.p_below != null).sort((a, b) => b.p_below - a.p_below)[0];
   if (!worst) return "";
-  if (worst.p_below < 0.05) return "The chance of falling below the limit stays under 5 % in every hour of the forecast.";
+  if (worst.p_below < 0.05)
+    return "The chance of falling below the limit stays under 5 % in every hour of the forecast.";
   return `The chance of being below the limit peaks at ${Math.min(99, Math.round(100 * worst.p_below))} %, at ${moment(worst.time, site.timezone)}.`;
 }
 
@@ -16,31 +17,56 @@ export function oxygenPanel() {
   const [chart, note] = [lineChart(), h("p.soft")];
   let chosen, draw;
 
-  const self = panel("Oxygen", async (site, period) => {
-    const percent = !site.sensors.some((sensor) => sensor.variable === "oxygen");
-    const task = ["optode", "oxygen"].find((name) => site.issues[name]);
-    // The lowest of each step, since a mean would hide a short crash.
-    const [probes, ahead, estimates] = await Promise.all([
-      measured(site, percent ? "oxygen_saturation" : "oxygen", period, "min"),
-      forecast(site, "oxygen-forecast"),
-      estimated(site, task, "oxygen", period, "lowest"),
-    ]);
-    draw = () => {
-      const usual = probes.find(({ source, depth }) => source === site.headline?.source && depth === site.headline?.depth_m);
-      const probe = probes.find(({ id }) => id === chosen) ?? usual ?? probes[0];
-      const mine = ahead.filter((row) => row.depth_m === probe?.depth);
-      const series = [
-        ...probes.filter((each) => each !== probe).map((each) => ({ ...each, kind: "other" })),
-        { name: TASKS[task], kind: "estimate", points: estimates },
-        { name: forecastName(mine), kind: "forecast", points: joined(probe?.points, mine) },
-        { name: probe?.name, kind: "measured", points: probe?.points ?? [] },
-      ];
-      const [unit, limit] = percent ? ["%", site.limits.oxygen_below_percent] : ["mg/L", site.limits.oxygen_below_mg_l];
-      swap(self.tools, choice("Probe", probes.map(({ id, where }) => [id, where]), probe?.id, (id) => draw((chosen = id))));
-      swap(note, risk(mine, site));
-      chart.show({ series, start: period.start, zone: site.timezone, label: "Oxygen over time.", unit, limit, below: true });
-    };
-    draw();
-  }, note, chart.nodes);
+  const self = panel(
+    "Oxygen",
+    async (site, period) => {
+      const percent = !site.sensors.some((sensor) => sensor.variable === "oxygen");
+      const task = ["optode", "oxygen"].find((name) => site.issues[name]);
+      // The lowest of each step, since a mean would hide a short crash.
+      const [probes, ahead, estimates] = await Promise.all([
+        measured(site, percent ? "oxygen_saturation" : "oxygen", period, "min"),
+        forecast(site, "oxygen-forecast"),
+        estimated(site, task, "oxygen", period, "lowest"),
+      ]);
+      draw = () => {
+        const usual = probes.find(
+          ({ source, depth }) => source === site.headline?.source && depth === site.headline?.depth_m,
+        );
+        const probe = probes.find(({ id }) => id === chosen) ?? usual ?? probes[0];
+        const mine = ahead.filter((row) => row.depth_m === probe?.depth);
+        const series = [
+          ...probes.filter((each) => each !== probe).map((each) => ({ ...each, kind: "other" })),
+          { name: TASKS[task], kind: "estimate", points: estimates },
+          { name: forecastName(mine), kind: "forecast", points: joined(probe?.points, mine) },
+          { name: probe?.name, kind: "measured", points: probe?.points ?? [] },
+        ];
+        const [unit, limit] = percent
+          ? ["%", site.limits.oxygen_below_percent]
+          : ["mg/L", site.limits.oxygen_below_mg_l];
+        swap(
+          self.tools,
+          choice(
+            "Probe",
+            probes.map(({ id, where }) => [id, where]),
+            probe?.id,
+            (id) => draw((chosen = id)),
+          ),
+        );
+        swap(note, risk(mine, site));
+        chart.show({
+          series,
+          start: period.start,
+          zone: site.timezone,
+          label: "Oxygen over time.",
+          unit,
+          limit,
+          below: true,
+        });
+      };
+      draw();
+    },
+    note,
+    chart.nodes,
+  );
   return self;
 }

@@ -21,16 +21,24 @@ function runs(points, field, gap) {
 }
 
 export const linePath = (points, x, y, gap = Infinity) =>
-  runs(points, "value", gap).map((run) => `M${run.map((p) => xy(x(p.time), y(p.value))).join("L")}h0`).join("");
+  runs(points, "value", gap)
+    .map((run) => `M${run.map((p) => xy(x(p.time), y(p.value))).join("L")}h0`)
+    .join("");
 
 export const bandPath = (points, x, y, gap = Infinity) =>
   runs(points, "lower", gap)
-    .map((run) => `M${[...run.map((p) => xy(x(p.time), y(p.upper))), ...run.map((p) => xy(x(p.time), y(p.lower))).reverse()].join("L")}Z`)
+    .map(
+      (run) =>
+        `M${[...run.map((p) => xy(x(p.time), y(p.upper))), ...run.map((p) => xy(x(p.time), y(p.lower))).reverse()].join("L")}Z`,
+    )
     .join("");
 
 /** The longest pause that is still this series' ordinary rhythm. */
 export function usualGap(points) {
-  const gaps = points.slice(1).map((point, at) => point.time - points[at].time).sort((a, b) => a - b);
+  const gaps = points
+    .slice(1)
+    .map((point, at) => point.time - points[at].time)
+    .sort((a, b) => a - b);
   return Math.max(2.5 * (gaps[Math.floor(gaps.length / 2)] ?? 0), 90 * MINUTE);
 }
 
@@ -43,7 +51,13 @@ export function ticks(low, high, most) {
 
 /** [time, label] on round hours and midnights of the site's zone. */
 function timeTicks(start, end, most, zone) {
-  const steps = [MINUTE, 5 * MINUTE, 15 * MINUTE, ...[1, 3, 6, 12].map((n) => n * HOUR), ...[1, 2, 4, 7, 14, 30, 61, 122].map((n) => n * DAY)];
+  const steps = [
+    MINUTE,
+    5 * MINUTE,
+    15 * MINUTE,
+    ...[1, 3, 6, 12].map((n) => n * HOUR),
+    ...[1, 2, 4, 7, 14, 30, 61, 122].map((n) => n * DAY),
+  ];
   const step = steps.find((each) => (end - start) / each <= most) ?? steps.at(-1);
   const [clock, date, grain, found] = [formatter(zone, CLOCK), formatter(zone, DATE), Math.min(step, 15 * MINUTE), []];
   for (let time = Math.ceil(start / grain) * grain; time <= end; time += grain) {
@@ -57,8 +71,26 @@ function timeTicks(start, end, most, zone) {
 
 /** `show({ start, end, zone, label, paint, read })`: `paint(frame)` gives the marks, and `read(time)` [time, lines of text]. */
 export function plot() {
-  const [picture, cursor, readout] = [s("svg", { "aria-hidden": "true" }), h("div.cursor", { hidden: true }), h("div.readout", { role: "status" })];
-  const node = h("div.plot", { tabindex: 0, role: "group", onpointermove, onpointerdown: onpointermove, onpointerleave, onblur: leave, onkeydown }, picture, cursor, readout);
+  const [picture, cursor, readout] = [
+    s("svg", { "aria-hidden": "true" }),
+    h("div.cursor", { hidden: true }),
+    h("div.readout", { role: "status" }),
+  ];
+  const node = h(
+    "div.plot",
+    {
+      tabindex: 0,
+      role: "group",
+      onpointermove,
+      onpointerdown: onpointermove,
+      onpointerleave,
+      onblur: leave,
+      onkeydown,
+    },
+    picture,
+    cursor,
+    readout,
+  );
   let spec, frame, pointed;
 
   function draw() {
@@ -67,11 +99,16 @@ export function plot() {
     const x = scale(spec.start, spec.end, left, right);
     const present = x(now());
     frame = { node, x, left, right, top, bottom, time: scale(left, right, spec.start, spec.end) };
-    const labels = timeTicks(spec.start, spec.end, (right - left) / 70, spec.zone).filter(([time]) => x(time) < right - 18);
+    const labels = timeTicks(spec.start, spec.end, (right - left) / 70, spec.zone).filter(
+      ([time]) => x(time) < right - 18,
+    );
     picture.replaceChildren(
       s(
         "g",
-        labels.map(([time, text]) => [s("line.grid", { x1: x(time), x2: x(time), y1: bottom, y2: bottom + 5 }), s("text", { x: x(time), y: bottom + 19, "text-anchor": "middle" }, text)]),
+        labels.map(([time, text]) => [
+          s("line.grid", { x1: x(time), x2: x(time), y1: bottom, y2: bottom + 5 }),
+          s("text", { x: x(time), y: bottom + 19, "text-anchor": "middle" }, text),
+        ]),
         spec.paint(frame),
         present < right - 8 && [
           s("line.now", { x1: present, x2: present, y1: top - 4, y2: bottom }),

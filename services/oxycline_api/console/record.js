@@ -23,15 +23,24 @@ export async function measured(site, variable, period, field = "value") {
   const found = await thinned(at(site.name, "/readings"), { variable }, period);
   const series = grouped(found, (row) => `${row.source}/${row.level_m}`).map(([id, own]) => {
     const { source, level_m: depth } = own[0];
-    const latest = site.sensors.find((each) => each.variable === variable && each.source === source && each.depth_m === depth);
+    const latest = site.sensors.find(
+      (each) => each.variable === variable && each.source === source && each.depth_m === depth,
+    );
     const points = own.map((row) => ({ time: row.time, value: row[field] }));
     // The archive runs some seconds behind.
-    if (latest && Date.parse(latest.time) > points.at(-1).time) points.push({ time: Date.parse(latest.time), value: latest.value });
+    if (latest && Date.parse(latest.time) > points.at(-1).time)
+      points.push({ time: Date.parse(latest.time), value: latest.value });
     return { id, source, depth, latest, points };
   });
   const several = new Set(series.map((each) => each.source)).size > 1;
   const name = ({ source, depth }) => [depth != null && metres(depth), several && source].filter(Boolean).join(", ");
-  return series.map((each) => ({ ...each, where: name(each) || "Depth unknown", name: ["Measured", name(each)].filter(Boolean).join(", ") })).sort((a, b) => a.depth - b.depth);
+  return series
+    .map((each) => ({
+      ...each,
+      where: name(each) || "Depth unknown",
+      name: ["Measured", name(each)].filter(Boolean).join(", "),
+    }))
+    .sort((a, b) => a.depth - b.depth);
 }
 
 /** The newest forecast's rows that are still to come, in time order. */
@@ -49,7 +58,9 @@ export async function estimated(site, task, variable, period, keep = "last") {
 /** A forecast grows out of the last reading. */
 export function joined(points, ahead) {
   const last = points?.at(-1);
-  return ahead.length && last && last.time >= ahead[0].issued ? [{ ...last, ...(ahead[0].lower != null && { lower: last.value, upper: last.value }) }, ...ahead] : ahead;
+  return ahead.length && last && last.time >= ahead[0].issued
+    ? [{ ...last, ...(ahead[0].lower != null && { lower: last.value, upper: last.value }) }, ...ahead]
+    : ahead;
 }
 
 export const forecastName = ([row]) => (row?.model === "persistence" ? "No change assumed (no model yet)" : "Forecast");

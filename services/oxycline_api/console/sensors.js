@@ -8,8 +8,16 @@ import { ago, amount, moment, place } from "./words.js";
 const SUSPECT = 3;
 
 function download(site, { start }) {
-  const formats = h("select", { name: "format" }, h("option", { value: "csv" }, "CSV, for a spreadsheet"), h("option", { value: "netcdf" }, "CF NetCDF"));
-  const fields = [h("p.soft", `Every reading since ${moment(start, site.timezone)}, with its quality flag.`), h("label", "Format", formats)];
+  const formats = h(
+    "select",
+    { name: "format" },
+    h("option", { value: "csv" }, "CSV, for a spreadsheet"),
+    h("option", { value: "netcdf" }, "CF NetCDF"),
+  );
+  const fields = [
+    h("p.soft", `Every reading since ${moment(start, site.timezone)}, with its quality flag.`),
+    h("label", "Format", formats),
+  ];
   dialog("Download readings", "Download", fields, async ({ format }) => {
     const response = await request(at(site.name, "/readings"), { query: { start: iso(start), format }, signal: null });
     const href = URL.createObjectURL(await response.blob());
@@ -28,10 +36,19 @@ function row(sensor) {
 export function sensorsPanel() {
   const list = h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Latest values" });
   let latest;
-  const self = panel("Sensors", (site, period) => {
-    latest = [site, period];
-    swap(list, site.sensors.length ? table(["Sensor", "Latest", "When"], site.sensors.map(row)) : h("p.soft", "None has reported yet."));
-  }, list);
+  const self = panel(
+    "Sensors",
+    (site, period) => {
+      latest = [site, period];
+      swap(
+        list,
+        site.sensors.length
+          ? table(["Sensor", "Latest", "When"], site.sensors.map(row))
+          : h("p.soft", "None has reported yet."),
+      );
+    },
+    list,
+  );
   self.tools.append(h("button", { onclick: () => download(...latest) }, "Download"));
   return self;
 }

@@ -15,12 +15,24 @@ import { temperaturePanel } from "./temperature.js";
 import { DAY, HOUR, MINUTE, STATUSES } from "./words.js";
 
 // By days: its name, and the step that gives some hundreds of points.
-const PERIODS = new Map([[1, ["Day", 2 * MINUTE]], [3, ["3 days", 5 * MINUTE]], [7, ["Week", 15 * MINUTE]], [30, ["Month", HOUR]], [365, ["Year", 12 * HOUR]]]);
+const PERIODS = new Map([
+  [1, ["Day", 2 * MINUTE]],
+  [3, ["3 days", 5 * MINUTE]],
+  [7, ["Week", 15 * MINUTE]],
+  [30, ["Month", HOUR]],
+  [365, ["Year", 12 * HOUR]],
+]);
 
 const sensorsOf = (site, ...variables) => site.sensors.filter((sensor) => variables.includes(sensor.variable));
 
 export function siteView(name) {
-  const [head, value, alerts, periods, fault] = [h("div.row"), h("div.headline"), h("ul.stack"), h("div.row"), h("p.fault")];
+  const [head, value, alerts, periods, fault] = [
+    h("div.row"),
+    h("div.headline"),
+    h("ul.stack"),
+    h("div.row"),
+    h("p.fault"),
+  ];
   const [oxygen, temperature, river, camera] = [oxygenPanel(), temperaturePanel(), riverPanel(), cameraPanel()];
   const [models, sensors, events] = [modelsPanel(), sensorsPanel(), eventsPanel()];
   const panels = [oxygen, river, temperature, camera, models, sensors, events];
@@ -37,13 +49,25 @@ export function siteView(name) {
     swap(value, headline && reading(headline));
     swap(alerts, openAlerts(name).slice(0, 20).map(alertRow));
     const pick = (chosen) => draw((days = chosen), refresh());
-    swap(periods, h("strong", headline && outlook(headline)), choice("Period", [...PERIODS].map(([key, [label]]) => [key, label]), days, pick));
+    swap(
+      periods,
+      h("strong", headline && outlook(headline)),
+      choice(
+        "Period",
+        [...PERIODS].map(([key, [label]]) => [key, label]),
+        days,
+        pick,
+      ),
+    );
   }
 
   async function load() {
     const site = await get(at(name));
     const period = { start: now() - days * DAY, step: PERIODS.get(days)[1] };
-    const behind = new Map([[oxygen, sensorsOf(site, "oxygen", "oxygen_saturation")], [temperature, sensorsOf(site, "temperature")]]);
+    const behind = new Map([
+      [oxygen, sensorsOf(site, "oxygen", "oxygen_saturation")],
+      [temperature, sensorsOf(site, "temperature")],
+    ]);
     for (const { node } of panels) node.hidden = false;
     for (const [{ node }, own] of behind) {
       node.hidden = !own.length;
@@ -51,17 +75,36 @@ export function siteView(name) {
     }
     [river.node.hidden, camera.node.hidden] = [!site.issues.river, !site.issues.optode];
     // A month or a year is costly to read, and looks no different a minute later.
-    const kept = days > 7 && charted.days === days && now() - charted.time < 5 * MINUTE ? [oxygen, temperature, river] : [];
+    const kept =
+      days > 7 && charted.days === days && now() - charted.time < 5 * MINUTE ? [oxygen, temperature, river] : [];
     if (!kept.length) charted = { days, time: now() };
-    await Promise.all(panels.filter((each) => !each.node.hidden && !kept.includes(each)).map((each) => each.refresh(site, period)));
+    await Promise.all(
+      panels.filter((each) => !each.node.hidden && !kept.includes(each)).map((each) => each.refresh(site, period)),
+    );
     swap(fault);
   }
 
   // In turn, so that a slow answer for one period cannot overwrite the next.
-  const refresh = () => (queue = queue.then(() => store.sites.has(name) && load()).catch((error) => swap(fault, `This site could not be read: ${error.message}`)));
+  const refresh = () =>
+    (queue = queue
+      .then(() => store.sites.has(name) && load())
+      .catch((error) => swap(fault, `This site could not be read: ${error.message}`)));
 
   periods.classList.add("apart");
   const top = h("div.row.apart", h("div", h("a.back", { href: "#/" }, "← All sites"), head), value);
   const halves = h("div.halves", sensors.node, h("div.stack.panels", models.node, events.node));
-  return { nodes: [top, alerts, periods, fault, h("div.beside", oxygen.node, camera.node), river.node, temperature.node, halves], draw, refresh };
+  return {
+    nodes: [
+      top,
+      alerts,
+      periods,
+      fault,
+      h("div.beside", oxygen.node, camera.node),
+      river.node,
+      temperature.node,
+      halves,
+    ],
+    draw,
+    refresh,
+  };
 }

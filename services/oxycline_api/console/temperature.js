@@ -29,7 +29,10 @@ function paint({ left, right, top, bottom, time, x }, canvas, levels, low, high)
   const [y, depthAt] = [scale(shallow, deep, top, bottom), scale(0, height - 1, shallow, deep)];
   const columns = Array.from({ length: width }, (_, column) => levels.map((level) => level.at(time(left + column))));
   const layers = Array.from({ length: height }, (_, row) => {
-    const at = Math.max(1, levels.findIndex((level) => level.depth >= depthAt(row) - 1e-6));
+    const at = Math.max(
+      1,
+      levels.findIndex((level) => level.depth >= depthAt(row) - 1e-6),
+    );
     return [at, scale(levels[at - 1].depth, levels[at].depth, 0, 1)(depthAt(row))];
   });
   const colours = Array.from({ length: BANDS + 1 }, (_, band) => warmth(band / BANDS));
@@ -50,39 +53,101 @@ function paint({ left, right, top, bottom, time, x }, canvas, levels, low, high)
 }
 
 function figures(levels) {
-  const times = [...new Set(levels.flatMap(({ ahead }) => ahead.map((row) => row.time)))].sort((a, b) => a - b).slice(0, 6);
-  const predicted = (row) => row && [number(row.value), row.lower != null && [" ", h("small.spread", `±${number((row.upper - row.lower) / 2, 1)}`)]];
+  const times = [...new Set(levels.flatMap(({ ahead }) => ahead.map((row) => row.time)))]
+    .sort((a, b) => a - b)
+    .slice(0, 6);
+  const predicted = (row) =>
+    row && [
+      number(row.value),
+      row.lower != null && [" ", h("small.spread", `±${number((row.upper - row.lower) / 2, 1)}`)],
+    ];
   const row = ({ depth, latest, ahead }) =>
-    h("tr", { class: latest && overdue(latest) && "old" }, cells(metres(depth), number(latest?.value), ...times.map((time) => predicted(ahead.find((each) => each.time === time)))));
+    h(
+      "tr",
+      { class: latest && overdue(latest) && "old" },
+      cells(
+        metres(depth),
+        number(latest?.value),
+        ...times.map((time) => predicted(ahead.find((each) => each.time === time))),
+      ),
+    );
   return table(["°C", "Latest", ...times.map((time) => `+${duration(time - now())}`)], levels.map(row));
 }
 
 export function temperaturePanel() {
   const [section, line, canvas] = [plot(), lineChart(), h("canvas")];
-  const [single, numbers, note] = [h("div.stack.minor", line.nodes), h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Temperatures by depth" }), h("p.soft")];
+  const [single, numbers, note] = [
+    h("div.stack.minor", line.nodes),
+    h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Temperatures by depth" }),
+    h("p.soft"),
+  ];
   section.node.prepend(canvas);
 
-  const self = panel("Temperature", async (site, period) => {
-    const [sensors, predicted] = await Promise.all([measured(site, "temperature", period), forecast(site, "profile")]);
-    const all = sensors.map((each) => ({ ...each, ahead: predicted.filter((row) => row.depth_m === each.depth) }));
-    const own = all.some(({ latest }) => !latest?.estimated) ? all.filter(({ latest }) => !latest?.estimated) : all;
-    const levels = [...new Map(own.filter(({ depth }) => depth != null).map((each) => [each.depth, { ...each, at: sampler(each) }])).values()];
-    const shared = { zone: site.timezone, label: "Water temperature over time." };
-    [single.hidden, section.node.hidden, numbers.hidden] = [levels.length > 2, levels.length <= 2, levels.length <= 2];
-    if (levels.length <= 2) {
-      const series = [...own].reverse().map((each) => ({ ...each, kind: each === own[0] ? "measured" : "other" }));
-      series.push({ name: forecastName(predicted), kind: "forecast", points: joined(own[0]?.points, own[0]?.ahead ?? []) });
-      for (const node of [self.tools, note]) swap(node);
-      return line.show({ ...shared, series, start: period.start, unit: "degC", limit: site.limits.temperature_above_c });
-    }
-    const points = levels.flatMap((level) => [...level.points, ...level.ahead]);
-    const extent = (field) => [Math.min, Math.max].map((pick) => points.reduce((a, point) => pick(a, point[field]), points[0][field]));
-    const [[low, high], [start, end]] = [extent("value"), extent("time")];
-    const read = (time) => [time, levels.filter((level) => level.at(time) != null).slice(0, 12).map((level) => `${level.where}: ${amount(level.at(time), "degC")}`)];
-    swap(self.tools, key(warmth, number(low), amount(high, "degC")));
-    swap(note, predicted[0]?.model === "persistence" && "No model is serving yet, so the forecast assumes no change.");
-    swap(numbers, figures(levels));
-    section.show({ ...shared, start, end: Math.max(end, now()), read, paint: (frame) => paint(frame, canvas, levels, low, high) });
-  }, note, section.node, single, numbers);
+  const self = panel(
+    "Temperature",
+    async (site, period) => {
+      const [sensors, predicted] = await Promise.all([
+        measured(site, "temperature", period),
+        forecast(site, "profile"),
+      ]);
+      const all = sensors.map((each) => ({ ...each, ahead: predicted.filter((row) => row.depth_m === each.depth) }));
+      const own = all.some(({ latest }) => !latest?.estimated) ? all.filter(({ latest }) => !latest?.estimated) : all;
+      const levels = [
+        ...new Map(
+          own.filter(({ depth }) => depth != null).map((each) => [each.depth, { ...each, at: sampler(each) }]),
+        ).values(),
+      ];
+      const shared = { zone: site.timezone, label: "Water temperature over time." };
+      [single.hidden, section.node.hidden, numbers.hidden] = [
+        levels.length > 2,
+        levels.length <= 2,
+        levels.length <= 2,
+      ];
+      if (levels.length <= 2) {
+        const series = [...own].reverse().map((each) => ({ ...each, kind: each === own[0] ? "measured" : "other" }));
+        series.push({
+          name: forecastName(predicted),
+          kind: "forecast",
+          points: joined(own[0]?.points, own[0]?.ahead ?? []),
+        });
+        for (const node of [self.tools, note]) swap(node);
+        return line.show({
+          ...shared,
+          series,
+          start: period.start,
+          unit: "degC",
+          limit: site.limits.temperature_above_c,
+        });
+      }
+      const points = levels.flatMap((level) => [...level.points, ...level.ahead]);
+      const extent = (field) =>
+        [Math.min, Math.max].map((pick) => points.reduce((a, point) => pick(a, point[field]), points[0][field]));
+      const [[low, high], [start, end]] = [extent("value"), extent("time")];
+      const read = (time) => [
+        time,
+        levels
+          .filter((level) => level.at(time) != null)
+          .slice(0, 12)
+          .map((level) => `${level.where}: ${amount(level.at(time), "degC")}`),
+      ];
+      swap(self.tools, key(warmth, number(low), amount(high, "degC")));
+      swap(
+        note,
+        predicted[0]?.model === "persistence" && "No model is serving yet, so the forecast assumes no change.",
+      );
+      swap(numbers, figures(levels));
+      section.show({
+        ...shared,
+        start,
+        end: Math.max(end, now()),
+        read,
+        paint: (frame) => paint(frame, canvas, levels, low, high),
+      });
+    },
+    note,
+    section.node,
+    single,
+    numbers,
+  );
   return self;
 }

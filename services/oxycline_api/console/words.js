@@ -4,7 +4,14 @@ import { now } from "./store.js";
 
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 
-export const STATUSES = { critical: "Alarm", warning: "Warning", stale: "No recent data", unknown: "Unknown", "no-data": "No data yet", ok: "OK" };
+export const STATUSES = {
+  critical: "Alarm",
+  warning: "Warning",
+  stale: "No recent data",
+  unknown: "Unknown",
+  "no-data": "No data yet",
+  ok: "OK",
+};
 export const TASKS = {
   profile: "Temperature forecast",
   "oxygen-forecast": "Oxygen forecast",
@@ -13,17 +20,29 @@ export const TASKS = {
   river: "River quality",
 };
 const NAMES = { ph: "pH", tds: "Dissolved solids", shortwave_down: "Sunlight" };
-const UNITS = { degC: "°C", "uS/cm": "µS/cm", "m3/s": "m³/s", "W/m2": "W/m²", "mg/m3": "mg/m³", "N/m2": "N/m²", pH: "", 1: "" };
+const UNITS = {
+  degC: "°C",
+  "uS/cm": "µS/cm",
+  "m3/s": "m³/s",
+  "W/m2": "W/m²",
+  "mg/m3": "mg/m³",
+  "N/m2": "N/m²",
+  pH: "",
+  1: "",
+};
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/[_-]/g, " ");
 export const nameOf = (variable) => NAMES[variable] ?? sentence(variable);
 export const unitOf = (unit) => UNITS[unit] ?? unit;
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const metres = (depth) => `${+depth.toFixed(1)} m`;
-export const place = (sensor) => nameOf(sensor.variable) + (sensor.depth_m == null ? "" : ` at ${metres(sensor.depth_m)}`);
+export const place = (sensor) =>
+  nameOf(sensor.variable) + (sensor.depth_m == null ? "" : ` at ${metres(sensor.depth_m)}`);
 
 export function number(value, digits = Math.abs(value) >= 100 ? 0 : Math.abs(value) < 1 ? 2 : 1) {
-  return value == null ? "–" : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return value == null
+    ? "–"
+    : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
 export const amount = (value, unit, digits) => `${number(value, digits)} ${unitOf(unit)}`.trim();
@@ -39,7 +58,8 @@ export function ago(time) {
 }
 
 /** In the site's zone or, where it has none, this device's. */
-export const formatter = (zone, parts) => new Intl.DateTimeFormat("en-GB", { timeZone: zone ?? undefined, hourCycle: "h23", ...parts }).format;
+export const formatter = (zone, parts) =>
+  new Intl.DateTimeFormat("en-GB", { timeZone: zone ?? undefined, hourCycle: "h23", ...parts }).format;
 export const CLOCK = { hour: "2-digit", minute: "2-digit" };
 export const DATE = { day: "numeric", month: "short" };
 export const moment = (time, zone) => formatter(zone, { ...DATE, ...CLOCK, timeZoneName: "short" })(new Date(time));
