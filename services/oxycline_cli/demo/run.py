@@ -61,7 +61,7 @@ async def run(once: bool, port: int, kafka: str | None) -> None:
         runtime = host.start(config)
         await runtime.bus.ping()
         follower = Follower(runtime, tasks.TASKS)
-        services = [
+        services: list[host.Factory] = [
             *factories(*(name for name in SERVICES if name != "inference")),
             partial(inference, follower=follower),
         ]
