@@ -74,7 +74,7 @@ def advance(layout: Layout, memory: Arrays, rows: np.ndarray) -> tuple[Arrays, A
     return {"rows": kept, "since": np.array([whole_since, sounded])}, table
 
 
-def take(table: Arrays, rows: np.ndarray | slice) -> Arrays:
+def take(table: Arrays, rows: np.ndarray | np.bool | slice) -> Arrays:
     return {name: column[rows] for name, column in table.items()}
 
 

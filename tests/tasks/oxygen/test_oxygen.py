@@ -137,3 +137,8 @@ def test_the_paper_recipe_trains_and_its_penalties_reduce_violations():
 def test_a_record_with_no_oxygen_is_refused(later):
     with pytest.raises(UserError, match="too little"):
         tabular.fit("oxygen", [without(later, "oxygen")])
+
+
+def test_a_seed_gives_the_same_bundle(later):
+    first, again = (tabular.fit("oxygen", [later], steps=12).manifest.version for _ in range(2))
+    assert first == again

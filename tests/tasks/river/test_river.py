@@ -80,6 +80,12 @@ def test_estimates_are_positive_and_sodium_is_within_tds_whatever_is_measured(me
         assert not value.sodium > max(measured.get("tds", np.inf), 0.01) * 1.0001
 
 
+def test_sodium_stays_within_what_a_salt_can_hold(model):
+    blocks = [series(name, [0], value, site="south") for name, value in (("conductivity", 3000), ("tds", 20))]
+    blocks.append(series("sodium", [0], 15, site="south"))  # measured, so its estimate follows conductivity alone
+    assert wide(predict(model, *blocks)).sodium.item() == pytest.approx(0.45 * 20, rel=1e-3)
+
+
 def test_laboratory_results_that_come_weeks_late_join_the_probe(model, later):
     lab = holding(later, "ph", "tds", "sodium")
     got = tabular.streamed(model, later.site, [*np.array_split(later.rows[~lab], 9), later.rows[lab]])
@@ -161,3 +167,7 @@ def test_the_paper_recipe_has_the_papers_sizes_and_trains():
 def test_a_record_with_only_drivers_is_refused(later):
     with pytest.raises(UserError, match="too little"):
         tabular.fit("river", [without(later, *QUANTITIES)])
+
+
+def test_a_seed_gives_the_same_bundle(model):
+    assert tabular.fit("river", tabular.record("river")[0]).manifest.version == model.name

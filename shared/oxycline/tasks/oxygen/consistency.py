@@ -19,11 +19,12 @@ def violations(value: Callable[[Arrays], np.ndarray], inputs: Arrays) -> dict[st
     A slope is that of a lasting change: the departures from recent means stay as they are.
     The total PCVR is a sum, from 0 to 3. A term is NaN where its driver is missing throughout.
     """
-    drivers, rates, soft = inputs["drivers"], {}, []
+    drivers, soft = inputs["drivers"], []
+    rates: dict[str, float] = {}
     regions = {
         "temperature": np.abs(drivers[:, TEMPERATURE]) < 0.5,
         "chlorophyll": drivers[:, CHLOROPHYLL] > -0.3,
-        "depth": True,
+        "depth": np.ones(len(drivers), bool),
     }
     for term, (column, sign) in RULES.items():
         step = _STEP * np.eye(4, dtype=np.float32)[column]

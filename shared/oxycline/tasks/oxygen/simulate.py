@@ -1,5 +1,7 @@
 """A simulated sonde in a tidal inlet, where algae make oxygen by day and the marsh uses it up."""
 
+from typing import Any
+
 import numpy as np
 
 from oxycline.arrays import join
@@ -28,7 +30,7 @@ def sonde(site: str, end: int, seed: int, days: int = 40) -> Readings:
     share = 0.88 + 0.05 * np.log1p(chlorophyll) * afternoon + 0.05 * np.log(chlorophyll / 5) + 0.015 * (salinity - 29)
     oxygen = saturation_mg_l(temperature, salinity) * (share + 0.015 * noise(4))
     series = {"temperature": temperature, "salinity": salinity, "chlorophyll": chlorophyll, "oxygen": oxygen}
-    place = {"time": time, "level": LEVEL, "depth": (LEVEL + 0.6 * tide).round(2)}
+    place: dict[str, Any] = {"time": time, "level": LEVEL, "depth": (LEVEL + 0.6 * tide).round(2)}
     rows = join(
         *(Readings.of(site, "simulated", variable=CODES[k], value=v.round(2), **place).rows for k, v in series.items())
     )
