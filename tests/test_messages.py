@@ -42,6 +42,7 @@ def test_the_least_that_a_producer_must_write():
     ("change", "named"),
     [
         ({"time": ["2025-01-01T00:00:00"]}, "time.0"),
+        ({"time": ["0001-01-01T00:00:00+05:00"]}, "time.0"),
         ({"value": [1, 2]}, "differ in length"),
         ({"value": [float("inf")]}, "value.0"),
         ({"variable": ["oxigen"]}, "variable.0"),

@@ -19,7 +19,8 @@ async def main(source: str, target: str, port: str = "") -> None:
             async def receive(site: str, request: Request) -> None:
                 await producer.send_and_wait(PREFIX + target, await request.body(), site.encode())
 
-            return await uvicorn.Server(uvicorn.Config(app, port=int(port), log_level="warning")).serve()
+            await uvicorn.Server(uvicorn.Config(app, port=int(port), log_level="warning")).serve()
+            return
         options = {"bootstrap_servers": BROKER, "group_id": PREFIX + source, "auto_offset_reset": "earliest"}
         async with AIOKafkaConsumer(PREFIX + source, **options) as consumer:
             async for message in consumer:

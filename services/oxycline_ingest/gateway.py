@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -23,12 +24,14 @@ from oxycline.service.body import read_body
 from oxycline.service.host import Service
 from oxycline.service.runtime import Runtime
 
-MAX_BODY_BYTES = 16 * 2**20
+MAX_BODY_BYTES = 8 * 2**20
 MAX_BYTES_IN_FLIGHT = 64 * 2**20
 MAX_REQUESTS_IN_FLIGHT = 2048
 MAX_PROBLEMS_LISTED = 100
 _INLINE_BYTES = 8192
 """A body this small is parsed faster than it is handed to a thread."""
+_LARGE_BYTES = 2**18
+"""Parsing takes ten times a body's size in memory, so larger ones take turns."""
 
 
 class Rejected(BaseModel):
@@ -76,7 +79,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
     401: {"description": "The token is missing or wrong."},
     403: {"description": "The site takes no readings over HTTP, or the Host header is not loopback."},
     404: {"description": "The site is not in the settings."},
-    413: {"description": "The body is larger than 16 MiB."},
+    413: {"description": "The body is larger than 8 MiB."},
     415: {"description": "The content type or encoding is not supported."},
     422: {"description": "No row could be accepted; the body says why."},
     503: {"description": "The transport did not confirm the readings. Send them again: repeats are harmless."},
@@ -87,6 +90,7 @@ class Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._pulse = runtime.health.pulse("gateway")
+        self._large = asyncio.Lock()
         self._bytes = self._requests = 0
         self._levels = Tracker()
 
@@ -137,7 +141,7 @@ class Gateway:
                 decimal=decimal,
                 columns=parse_meanings(column or ()),
             )
-            parsed = read(body, hints) if len(body) < _INLINE_BYTES else await asyncio.to_thread(read, body, hints)
+            parsed = await self._parse(read, body, hints)
             self._screen(parsed, site)
             if read is not read_blocks:
                 self._levels.settle(parsed, hints)
@@ -156,6 +160,12 @@ class Gateway:
             ignored_columns=parsed.ignored,
             notes=parsed.notes,
         )
+
+    async def _parse(self, read: Callable[[bytes, Hints], Parsed], body: bytes, hints: Hints) -> Parsed:
+        if len(body) < _INLINE_BYTES:
+            return read(body, hints)
+        async with self._large if len(body) > _LARGE_BYTES else nullcontext():
+            return await asyncio.to_thread(read, body, hints)
 
     def _screen(self, parsed: Parsed, site: str) -> None:
         """A token serves for one site. Readings from the future are kept, but the sender should hear of them."""

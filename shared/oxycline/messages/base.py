@@ -1,10 +1,11 @@
 """What all public messages share."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from oxycline import variables
 from oxycline.errors import BadMessage, explain
@@ -14,6 +15,9 @@ NAME_RULE = "up to 64 letters, digits, spaces, dots, dashes or underscores, star
 
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 """Safe as it stands in a path, a page, a label or a spreadsheet cell."""
+
+Moment = Annotated[AwareDatetime, Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))]
+"""A time that can be written in any zone."""
 
 VariableName = Literal[*variables.CODES]  # type: ignore[valid-type]
 

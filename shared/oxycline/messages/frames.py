@@ -6,12 +6,12 @@ from typing import Annotated, Self
 
 import numpy as np
 import orjson
-from pydantic import AwareDatetime, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
 from oxycline.messages import observations
-from oxycline.messages.base import Message, Name, encode_columns, require_equal_lengths, time_column
+from oxycline.messages.base import Message, Moment, Name, encode_columns, require_equal_lengths, time_column
 from oxycline.messages.observations import Depth, Observations
 from oxycline.readings import ROW, SIDE, Readings, frames_of, split
 from oxycline.times import micros_of
@@ -31,7 +31,7 @@ class Frames(Message):
 
     site: Name
     source: Name
-    time: list[AwareDatetime] = Field(max_length=MAX_FRAMES)
+    time: list[Moment] = Field(max_length=MAX_FRAMES)
     pixels: list[Pixels] = Field(description="48 x 48 x 3 bytes (rows, columns, RGB), in base64.")
     depth_m: list[Depth | None] | None = Field(None, description="The film's depth.")
     readings: Observations | None = Field(

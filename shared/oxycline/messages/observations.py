@@ -3,11 +3,11 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AwareDatetime, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from oxycline import variables
 from oxycline.bus.base import Outgoing
-from oxycline.messages.base import Message, Name, VariableName, encode_columns, require_equal_lengths, time_column
+from oxycline.messages.base import Message, Moment, Name, VariableName, encode_columns, require_equal_lengths, time_column
 from oxycline.readings import MAX_DEPTH_M, Flag, Readings, split
 from oxycline.times import SECOND, micros_of
 
@@ -26,12 +26,12 @@ class Observations(Message):
 
     site: Name
     source: Name
-    time: list[AwareDatetime] = Field(max_length=MAX_ROWS, description="When each value was valid.")
+    time: list[Moment] = Field(max_length=MAX_ROWS, description="When each value was valid.")
     variable: list[VariableName]
     value: list[float | None] = Field(description="In the variable's unit; null if missing.")
     level_m: list[Depth | None] | None = Field(None, description="The sensor's nominal depth. Defaults to depth_m.")
     depth_m: list[Depth | None] | None = Field(None, description="The measured depth. Defaults to level_m.")
-    known: list[AwareDatetime] | None = Field(
+    known: list[Moment] | None = Field(
         None, description="When each value became known. Defaults to time; earlier marks a provider's forecast."
     )
     flag: list[Literal[1, 2, 3, 4, 9]] | None = Field(None, description="QARTOD flags. Defaults to 2, not evaluated.")
