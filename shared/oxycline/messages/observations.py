@@ -7,7 +7,15 @@ from pydantic import ConfigDict, Field, model_validator
 
 from oxycline import variables
 from oxycline.bus.base import Outgoing
-from oxycline.messages.base import Message, Moment, Name, VariableName, encode_columns, require_equal_lengths, time_column
+from oxycline.messages.base import (
+    Message,
+    Moment,
+    Name,
+    VariableName,
+    encode_columns,
+    require_equal_lengths,
+    time_column,
+)
 from oxycline.readings import MAX_DEPTH_M, Flag, Readings, split
 from oxycline.times import SECOND, micros_of
 
