@@ -178,7 +178,7 @@ class _Download(StreamingResponse):
         super().__init__(chunks, headers=headers, media_type="text/csv")
         self._finished = finished
 
-    async def __call__(self, *connection: Any) -> None:  # type: ignore[override]
+    async def __call__(self, *connection: Any) -> None:
         try:
             await super().__call__(*connection)
         finally:

@@ -76,7 +76,9 @@ class Uploads:
                     blocks = await asyncio.to_thread(_many, body, site)
                 else:
                     given = {"temperature": temperature, "oxygen": oxygen}
-                    blocks = [await asyncio.to_thread(self._one, body, site, time and times.micros(time), given)]
+                    blocks = [
+                        await asyncio.to_thread(self._one, body, site, times.micros(time) if time else None, given)
+                    ]
             self._refuse_the_future(blocks)
             if kind != _MANY and len(blocks[0].rows):  # live readings are also for the alerts, which read no frames
                 await publish(self._runtime, [replace(blocks[0], frames=None)], "http")
