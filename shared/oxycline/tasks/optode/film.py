@@ -22,6 +22,8 @@ SIGNALS = ((1.0, 0.0, -1.0), (1.0, -1.0, 0.0), (1.0, 0.0, 0.0))
 FIT_FRAMES = 700
 LIT_ABOVE = 6
 DAY = 1 / AGE_DAYS
+NEW_DAY = 0.01
+"""0.1 mg/L, which is also about what a reference probe is good for."""
 MIN_DRIFT = 0.01
 """0.01 mg/L a day, which is assumed even of a record too short to show any."""
 
@@ -109,8 +111,8 @@ class Film(nn.Module):
         return Conditions(warmth, (trend * self.mix).sum(-1), age)
 
     def staleness(self, age: Tensor) -> Tensor:
-        """The error to expect from the film's drift since it was calibrated."""
-        return self.drift * (age - self.span[1]).clamp(min=DAY)
+        """The error that a fit cannot see in its own days: that of a new day, and of drift since the calibration."""
+        return (NEW_DAY**2 + (0.6 * self.drift * (age - self.span[1]).clamp(min=DAY)).square()).sqrt()
 
     def view(self, logs: Tensor) -> View:
         change = logs - self.usual
