@@ -36,4 +36,4 @@ sites:
     # timezone: Europe/Oslo # for clock times that state no zone
     # limits: {oxygen_below_mg_l: 5, temperature_above_c: 18}
     # token: ... # for this site alone
-    tasks: [profile]
+    tasks: [profile, oxygen-forecast] # also oxygen, optode and river
