@@ -134,6 +134,8 @@ class VitPinn(nn.Module):
 class PlainVit(nn.Module):
     """The same transformer with no physics, for the ablation: log pixels in, oxygen out."""
 
+    usual: Tensor
+
     def __init__(self, width: int, depth: int, example: Tensor) -> None:
         super().__init__()
         self.register_buffer("usual", (example + 1).log().mean(0))
