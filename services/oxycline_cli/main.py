@@ -11,7 +11,7 @@ from oxycline.errors import Unavailable, UserError
 from oxycline_cli import commands
 
 _EXTRAS = {
-    "train": ("torch", "onnx", "matplotlib", "timm", "sklearn"),
+    "train": ("torch", "onnx", "matplotlib", "timm", "scipy"),
     "grids": ("xarray", "netCDF4", "copernicusmarine", "cdsapi", "ecmwf", "cfgrib"),
     "camera": ("av", "PIL"),
 }

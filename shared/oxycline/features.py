@@ -40,7 +40,8 @@ def advance(
     remembered, checked = part("quality", memory), rows
     if len(rows):
         remembered, checked = quality.check(remembered, rows, site, received)
-    kept, features = nest("quality", remembered), {}
+    kept = nest("quality", remembered)
+    features: dict[str, list[Arrays]] = {}
     good = checked.compress(usable(checked))
     frames = np.empty(0, FRAME) if frames is None else frames.compress(frames["time"] <= received + quality.CLOCK_SLACK)
     for task in tasks:

@@ -34,9 +34,9 @@ class Frame:
         stations = sorted((s.distance_m, s.velocity_m_s, s.dispersion_m2_s) for s in scenario.reach)
         at, velocity, dispersion = np.array([(0, scenario.velocity_m_s, scenario.dispersion_m2_s), *stations]).T
         self._x: np.ndarray = np.r_[np.unique(np.linspace(at[:-1], at[1:], 50)) if stations else 0, 1e12]
-        velocity = np.interp(self._x, at, velocity)
+        velocity = np.asarray(np.interp(self._x, at, velocity))
         self._y = _integral(1 / velocity, self._x)
-        self._mixing = np.interp(self._x, at, dispersion) / velocity**2
+        self._mixing: np.ndarray = np.interp(self._x, at, dispersion) / velocity**2
         self._variance = 2 * _integral(self._mixing, self._y)
 
     def travel_time(self, distance: float) -> float:
