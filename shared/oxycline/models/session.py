@@ -29,6 +29,9 @@ class Session:
         return self
 
     def __call__(self, inputs: Arrays) -> Arrays:
+        if len(inputs[self.inputs[0]]) <= CHUNK:  # for one window, cutting and joining is a good part of the cost
+            given = {name: inputs[name] for name in self.inputs}
+            return dict(zip(self.outputs, self._session.run(self.outputs, given), strict=True))
         chunks = [
             self._session.run(None, {name: inputs[name][start : start + CHUNK] for name in self.inputs})
             for start in range(0, len(inputs[self.inputs[0]]), CHUNK)
