@@ -41,6 +41,11 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
+def tempered(width: float, evidence: float, prior: float) -> float:
+    """A held-out multiple of `scale`, drawn towards 2: nine in ten errors lie within about twice their usual size."""
+    return float(2 * (width / 2) ** (evidence / (evidence + prior)))
+
+
 class Ensemble(nn.Module):
     """The mean of each output. The members' disagreement is given as `spread`, and widens `scale`."""
 

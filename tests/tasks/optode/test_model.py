@@ -114,6 +114,19 @@ def test_without_a_thermometer_the_interval_widens(network, film):
     assert np.mean(bare["upper"] - bare["lower"]) > 1.5 * np.mean(whole["upper"] - whole["lower"])
 
 
+def test_pixels_that_disagree_widen_the_interval_though_nothing_shades_them(network, film):
+    def patchy(pixels):
+        red = np.where(X // 4 % 2, 1.06, 0.94)
+        return pixels * np.dstack([red, np.ones((48, 48, 2))])
+
+    clean = film[0].between(end=START - 5.5 * DAY)
+    even, uneven = (
+        network.run([network.cases(of(block)["pen"][0], "pen")])[0] for block in (clean, altered(clean, patchy))
+    )
+    rich = even["value"] > 0.5
+    assert np.median(uneven["scale"][rich] / even["scale"][rich]) > 1.1
+
+
 def test_a_knock_to_the_camera_changes_nothing(network, film):
     moved = altered(film[1], lambda pixels: np.roll(pixels, (3, -2), (1, 2)))
     assert predict(network, moved)["value"] == pytest.approx(predict(network, film[1])["value"], abs=0.1)

@@ -22,8 +22,10 @@ SIGNALS = ((1.0, 0.0, -1.0), (1.0, -1.0, 0.0), (1.0, 0.0, 0.0))
 FIT_FRAMES = 700
 LIT_ABOVE = 6
 DAY = 1 / AGE_DAYS
-NEW_DAY = 0.01
-"""0.1 mg/L, which is also about what a reference probe is good for."""
+NEW_DAY = 0.006
+"""0.06 mg/L, the error of a new day even where the pixels all agree."""
+SCATTER_SHARE, DRIFT_SHARE = 0.2, 0.3
+"""How much of the pixels' scatter, and of the drift seen in training, shows as error on later days."""
 MIN_DRIFT = 0.01
 """0.01 mg/L a day, which is assumed even of a record too short to show any."""
 
@@ -110,9 +112,16 @@ class Film(nn.Module):
             age = warmth * 0 + self.span[1] + ((self.span[1] - self.span[0]) / 4).clamp(max=DAY)
         return Conditions(warmth, (trend * self.mix).sum(-1), age)
 
-    def staleness(self, age: Tensor) -> Tensor:
-        """The error that a fit cannot see in its own days: that of a new day, and of drift since the calibration."""
-        return (NEW_DAY**2 + (0.6 * self.drift * (age - self.span[1]).clamp(min=DAY)).square()).sqrt()
+    def staleness(self, local: Tensor, weight: Tensor, at: Conditions, age: Tensor) -> Tensor:
+        """[N, 1] The error that a fit cannot see in its own days.
+
+        A biofilm that has changed since then shows in the frame, as disagreement among the pixels that are trusted.
+        """
+        signal = pool(weight, local)
+        dimmer = signal - pool(weight, (local - signal).square()).sqrt()
+        scatter = (self.law.oxygen(dimmer[:, 0], at) - self.law.oxygen(signal[:, 0], at))[:, None]
+        drift = self.drift * (age - self.span[1]).clamp(min=DAY)
+        return (NEW_DAY**2 + (SCATTER_SHARE * scatter).square() + (DRIFT_SHARE * drift).square()).sqrt()
 
     def view(self, logs: Tensor) -> View:
         change = logs - self.usual

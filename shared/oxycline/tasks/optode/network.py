@@ -93,7 +93,8 @@ class VitPinn(nn.Module):
         fouled = pool(film.area, fouling)
         residual = (film.residual(view, value[:, 0], at) + film.dimming(view)).clamp(-5, 1).exp() - 1
         on_film = (film.area > 1e-3).float()
-        scale = (read["scale"].square() + film.staleness(age).square()).sqrt()
+        stale = film.staleness(film.local(view, at), read["weight"], at, age)
+        scale = (read["scale"].square() + stale.square()).sqrt()
         return {
             "value": only_if((readable > 0) & (fouled < BLIND_ABOVE), value),
             # Without a thermometer, 5 degC either way is about a tenth of the reading.

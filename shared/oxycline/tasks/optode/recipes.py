@@ -13,12 +13,12 @@ from oxycline.tasks.optode import inputs
 from oxycline.tasks.optode.film import pool
 from oxycline.tasks.optode.network import PlainVit, VitPinn
 from oxycline.tasks.optode.stern_volmer import AGE_DAYS
-from oxycline.training.recipe import Batch, Recipe
+from oxycline.training.recipe import Batch, Recipe, tempered
 
 _CLEAN, _FOULED = 0.04, 0.3
 """The usual size of a pixel's log residual, when it is clean and when it is not."""
-_PRIOR_WIDTH, _PRIOR_DAYS = 2.0, 7
-"""Nine in ten normal errors lie within about twice their mean size. That counts for as much as a week held out."""
+_PRIOR_DAYS = 7
+"""The usual width of an interval counts for as much as a week held out."""
 
 
 class FilmRecipe(Recipe):
@@ -62,8 +62,7 @@ class Default(FilmRecipe):
     def widths(self, conformal: list[float], later: Batch) -> list[float]:
         """Errors come by the day, so a few held-out days say little, however many frames they hold."""
         days = len(later.age_days.round().unique())
-        trust = days / (days + _PRIOR_DAYS)
-        return [width**trust * _PRIOR_WIDTH ** (1 - trust) for width in conformal]
+        return [tempered(width, days, _PRIOR_DAYS) for width in conformal]
 
     def augment(self, batch: Batch) -> Batch:
         """Half the frames get a dark, tinted patch where there was none, so the fouling head has something certain."""
