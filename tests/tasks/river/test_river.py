@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ from oxycline.tasks.river import irrigation, regression
 from oxycline.tasks.river.task import RIVER
 from oxycline.tasks.river.water import QUANTITIES
 from oxycline.times import DAY
+from oxycline.training.recipe import Batch
 from tests.support import records, tabular
 from tests.support.records import series
 from tests.support.tabular import holding, predict, where, without
@@ -39,6 +41,13 @@ def test_it_beats_the_usual_ratios_on_later_samples(model):
     scored = score(model, features.of_record(RIVER, tabular.record("river")[1]))
     assert scored.relative_errors()["model"] < 0.6
     assert 0.8 < scored.coverage() < 0.99
+
+
+def test_a_few_held_out_samples_do_not_set_an_intervals_width_but_many_do():
+    known = torch.arange(6000)[:, None] < torch.tensor([0, 10, 60, 6000])
+    later = Batch({}, torch.zeros(6000, 4), known, torch.ones(6000, 4), torch.zeros(6000))
+    assert RIVER.recipe("default", {}).widths([8.0] * 4, later) == pytest.approx([2, 2.44, 4, 7.89], abs=0.01)
+    assert RIVER.recipe("paper", {}).widths([8.0] * 4, later) == [8.0] * 4
 
 
 @pytest.mark.parametrize(

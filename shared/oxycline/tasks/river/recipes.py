@@ -11,7 +11,10 @@ from oxycline.tasks.base import Config
 from oxycline.tasks.river import inputs
 from oxycline.tasks.river.network import RiverNet
 from oxycline.tasks.river.water import CONDUCTIVITY, SODIUM, TDS
-from oxycline.training.recipe import Batch, Recipe, masked_mean
+from oxycline.training.recipe import Batch, Recipe, masked_mean, tempered
+
+_PRIOR_SAMPLES = 60
+"""The regressions' own estimate of their error counts for as much as this many held-out samples."""
 
 
 class Default(Recipe):
@@ -43,6 +46,13 @@ class Default(Recipe):
         width = self.width or min(128, max(8, round(len(example) ** 0.5)))
         tables = self._tables if self.regression else None
         return RiverNet(config, tables, width, attention=self.attention, interaction=self.interaction)
+
+    def widths(self, conformal: list[float], later: Batch) -> list[float]:
+        """In a short record, one or two storms would set the width. Only the regressions know their own error."""
+        if not self.regression:
+            return conformal
+        counts = later.known.sum(0).tolist()
+        return [tempered(width, count, _PRIOR_SAMPLES) for width, count in zip(conformal, counts, strict=True)]
 
     def augment(self, batch: Batch) -> Batch:
         """Some samples pose as a new station's, and some lose a driver."""
