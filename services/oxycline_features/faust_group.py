@@ -16,14 +16,16 @@ from typing import Any
 import faust
 from faust.exceptions import ConsistencyError
 from faust.types import TP, EventT
+from mode.utils.queues import FlowControlEvent
 
-from oxycline.bus.base import BATCH_BYTES, Incoming, take_batch, weight
+from oxycline.bus.base import BATCH_BYTES, Incoming, weight
 from oxycline.bus.kafka import KafkaTransport
-from oxycline.bus.kafka_client import client_options, reaching, text_key
+from oxycline.bus.kafka_client import client_options, consumer, reaching, text_key
 from oxycline.bus.lease import lease
 from oxycline.bus.topics import MAX_MESSAGE_BYTES
 from oxycline.errors import Fenced
 from oxycline.settings.transport import Kafka
+from oxycline_features.gapless import Gapless
 
 
 def _credentials(kafka: Kafka) -> Any:
@@ -36,8 +38,15 @@ def _credentials(kafka: Kafka) -> Any:
     )
 
 
+class _Flow(FlowControlEvent):
+    def resume(self) -> None:
+        """Faust's also clears the queues, and so drops what was fetched since it last sought. See `gapless`."""
+        self._resume.set()
+        self._suspend.clear()
+
+
 def _app(kafka: Kafka, name: str, partitions: int, folder: Path) -> faust.App:
-    return faust.App(
+    app = faust.App(
         name,
         loop=asyncio.get_running_loop(),
         broker=[f"kafka://{server}" for server in client_options(kafka)["bootstrap_servers"]],
@@ -59,6 +68,12 @@ def _app(kafka: Kafka, name: str, partitions: int, folder: Path) -> faust.App:
         stream_recovery_delay=0,
         web_enabled=False,
     )
+    app.flow_control = _Flow(loop=app.loop)
+    return app
+
+
+def _weight(event: EventT[bytes]) -> int:
+    return len(event.message.value or b"") + 64
 
 
 class _TableView(Mapping[str, bytes]):
@@ -77,18 +92,24 @@ class _TableView(Mapping[str, bytes]):
 
 class FaustSubscription:
     def __init__(
-        self, transport: KafkaTransport, app: faust.App, group: str, topics: Sequence[str], check: Callable[[], None]
+        self,
+        transport: KafkaTransport,
+        app: faust.App,
+        group: str,
+        topics: Sequence[str],
+        check: Callable[[], None],
+        order: Gapless,
     ) -> None:
         self._transport, self._app, self._group, self._check_lease = transport, app, group, check
         options = {"write_buffer_size": 2**22, "block_cache_size": 2**22, "block_cache_compressed_size": 2**20}
         self._table = app.Table("state", key_type=bytes, value_type=bytes, options=options, recovery_buffer_size=200)
         self.state: Mapping[str, bytes] = _TableView(self._table)
         self._events: deque[EventT[bytes]] = deque()
-        self._waiting: deque[Incoming] = deque()
+        self._taken: list[EventT[bytes]] = []
         self._batch: list[Incoming] = []
         self._bytes = 0
         self._arrived, self._room = asyncio.Event(), asyncio.Event()
-        self._reached: dict[TP, int] = {}
+        self._order = order
 
         @app.agent(app.topic(*(transport.prefix + topic for topic in topics)), name=group)
         async def collect(stream: Any) -> None:
@@ -100,12 +121,8 @@ class FaustSubscription:
         self._starting = asyncio.create_task(app.start())
 
     async def _collect(self, event: EventT[bytes]) -> None:
-        raw = event.message
-        topic, timestamp = raw.topic.removeprefix(self._transport.prefix), round(raw.timestamp * 1000) * 1000
-        message = Incoming(topic, text_key(raw.key), raw.value, raw.partition, raw.offset, timestamp)
         self._events.append(event)
-        self._waiting.append(message)
-        self._bytes += weight(message)
+        self._bytes += _weight(event)
         self._arrived.set()
         while self._bytes > BATCH_BYTES:
             self._room.clear()
@@ -119,16 +136,24 @@ class FaustSubscription:
     async def poll(self, timeout: float) -> list[Incoming]:
         async with reaching(self._transport.kafka):
             self.check()
-        if not self._waiting:
+        if not self._events:
             self._arrived.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
                     await self._arrived.wait()
-        self._batch = take_batch(self._waiting)
-        self._bytes -= sum(map(weight, self._batch))
+        self._batch, size = [], 0
+        while self._events and size < BATCH_BYTES:
+            messages, reached = await self._order.up_to(self._events[0].message)
+            self._batch += messages
+            size += sum(map(weight, messages))
+            if reached:
+                self._taken.append(self._events.popleft())
+                self._bytes -= _weight(self._taken[-1])
         self._room.set()
         if self._batch:
             self.check()
+        else:
+            await self.commit()  # they were all repeats
         return self._batch
 
     def check(self) -> None:
@@ -150,18 +175,16 @@ class FaustSubscription:
         self._table.apply_changelog_batch([SimpleNamespace(message=entry) for entry in entries])  # type: ignore[misc]
 
     async def commit(self) -> None:
-        for _ in self._batch:
-            event = self._events.popleft()
+        for event in self._taken:
             event.ack()
-            self._reached[event.message.tp] = event.message.offset + 1
+        self._taken = []
 
     async def lag(self) -> int:
         if not self.assigned:
             return 0
         mine = self._app.consumer.assignment()
-        return sum(
-            max(0, (self._app.consumer.highwater(tp) or 0) - at) for tp, at in self._reached.items() if tp in mine
-        )
+        due = {TP(*place): offset for place, offset in self._order.due.items()}
+        return sum(max(0, (self._app.consumer.highwater(tp) or 0) - at) for tp, at in due.items() if tp in mine)
 
     async def close(self) -> None:
         """Stop without waiting for events that we will not finish. They will be delivered again."""
@@ -182,8 +205,9 @@ async def subscribe(
     folder /= await transport.cluster_id()
     folder.mkdir(parents=True, exist_ok=True)
     app = _app(transport.kafka, transport.prefix + group, partitions, folder)
-    async with lease(transport.kafka.session_timeout_s) as check:
-        subscription = FaustSubscription(transport, app, group, topics, check)
+    aside = consumer(transport.kafka, group_id=transport.prefix + group)
+    async with aside as reader, lease(transport.kafka.session_timeout_s) as check:
+        subscription = FaustSubscription(transport, app, group, topics, check, Gapless(transport, reader))
         try:
             yield subscription
         finally:

@@ -1,5 +1,7 @@
+import asyncio
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient
@@ -9,9 +11,11 @@ from deploy.kafka.broker import Broker
 from oxycline.bus import topics
 from oxycline.bus.base import Outgoing
 from oxycline.bus.kafka import KafkaTransport
+from oxycline.bus.kafka_client import consumer
 from oxycline.errors import Unavailable, UserError
 from oxycline.settings.transport import Kafka, Topics
 from oxycline_cli import client
+from oxycline_features.gapless import Gapless
 from tests.support import records
 
 
@@ -78,3 +82,24 @@ async def test_the_whole_system_works_over_tls_with_scram(java, system, tmp_path
             await KafkaTransport(Kafka(**kafka | {"password": "wrong"}), Topics()).ping()
     finally:
         broker.stop(kill=True)
+
+
+async def test_what_faust_drops_repeats_or_delivers_early_is_put_in_order(system, on_kafka):
+    bus = system.configure(**on_kafka).bus
+    await bus.send([Outgoing("numbers", "a", b"%d" % number) for number in range(8)])
+    sent, got = await system.read("numbers"), []
+    async with consumer(bus.kafka, group_id=bus.prefix + "group") as reader:
+        order = Gapless(bus, reader)
+        for _, key, value, partition, offset, stamp in (sent[at] for at in (1, 4, 2, 3, 4, 5, 7)):
+            place = {"topic": bus.prefix + "numbers", "partition": partition, "offset": offset, "generation_id": 1}
+            raw, reached = SimpleNamespace(key=key.encode(), value=value, timestamp=stamp / 1e6, **place), False
+            while not reached:
+                messages, reached = await order.up_to(raw)
+                got += messages
+    assert got == sent
+
+
+async def test_a_clients_stray_cancellation_does_not_end_whoever_stops_it(system, on_kafka):
+    async with consumer(system.configure(**on_kafka).bus.kafka) as client:
+        client._fetcher._pending_tasks.add(fetching := asyncio.create_task(asyncio.sleep(60)))
+    assert fetching.cancelled()

@@ -43,23 +43,29 @@ def test_a_good_model_passes_and_its_scores_are_kept(good, later):
     assert verdict.predictions > 4000
 
 
-def test_a_model_trained_on_shuffled_labels_is_rejected(later, monkeypatch):
+@pytest.fixture(scope="module")
+def muddled():
     def shuffled(*args, build=dataset.build, **options):
         data = build(*args, **options)
         order = torch.randperm(len(data.batch), generator=torch.Generator().manual_seed(0))
         return replace(data, batch=replace(data.batch, truth=data.batch.truth[order], known=data.batch.known[order]))
 
-    monkeypatch.setattr(dataset, "build", shuffled)
-    verdict = gate.judge(trained(120), {}, later, CUT, SETTINGS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dataset, "build", shuffled)
+        return trained(120)
+
+
+def test_a_model_trained_on_shuffled_labels_is_rejected(muddled, later):
+    verdict = gate.judge(muddled, {}, later, CUT, SETTINGS)
     assert not verdict.passed
     assert verdict.scores["model"] > 1
 
 
-def test_a_model_no_better_than_the_serving_one_is_rejected(good, later):
+def test_a_model_no_better_than_the_serving_one_is_rejected(good, muddled, later):
     verdict = gate.judge(good, {"pen": good}, later, CUT, SETTINGS)
     assert not verdict.passed
     assert "serving" in verdict.reason
-    assert gate.judge(good, {"pen": trained(2)}, later, CUT, SETTINGS).passed
+    assert gate.judge(good, {"pen": muddled}, later, CUT, SETTINGS).passed
 
 
 def test_a_model_is_never_judged_on_its_own_training_data(good):

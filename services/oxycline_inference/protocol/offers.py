@@ -81,7 +81,4 @@ class FromReadings:
 
 def _iso(stamps: np.ndarray) -> np.ndarray:
     unique, inverse = np.unique(stamps, return_inverse=True)
-    try:
-        return np.array([times.iso(stamp) for stamp in unique.tolist()], object)[inverse]
-    except OverflowError as error:
-        raise UserError("in UTC, a time falls outside the years 1 to 9999") from error
+    return np.array([times.iso(stamp) for stamp in unique.tolist()], object)[inverse]

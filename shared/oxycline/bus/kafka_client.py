@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -40,9 +40,15 @@ async def reaching(kafka: Kafka, timeout: float | None = None) -> AsyncIterator[
 
 async def stop(client: Any) -> None:
     """Stopping flushes and says goodbye, which never ends while the broker is down."""
-    with suppress(KafkaError, TimeoutError):
-        await asyncio.wait_for(client.stop(), 3)
-    await (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close()
+    # Each in a task of its own: aiokafka awaits tasks that it has just cancelled, and the CancelledError that escapes
+    # would end our caller's loop without a word.
+    for step in (client.stop, (client._client if isinstance(client, AIOKafkaConsumer) else client.client).close):
+        stopping = asyncio.create_task(step())
+        stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
+        try:
+            await asyncio.wait([stopping], timeout=3)
+        finally:
+            stopping.cancel()
 
 
 @asynccontextmanager

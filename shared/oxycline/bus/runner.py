@@ -48,8 +48,13 @@ class _Runner:
                     await self._consume(subscription)
             except (Unavailable, Fenced) as error:
                 await self._wait(error)
+            except asyncio.CancelledError as error:
+                # A client's own cancelled task can surface here. A stage that ended on it would do so in silence.
+                if (task := asyncio.current_task()) is None or task.cancelling():
+                    raise
+                await self._wait(error)
 
-    async def _wait(self, error: Exception) -> None:
+    async def _wait(self, error: BaseException) -> None:
         log.warning("waiting to try again", stage=self._stage.name, reason=str(error))
         self._pulse.beat(ready=False)
         await self._runtime.sleep(1)

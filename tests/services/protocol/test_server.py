@@ -148,7 +148,7 @@ def test_readings_give_what_predict_gives(client, predictor, binary):
     ("change", "reason"),
     [
         ({"variable": ["salinity"]}, "nothing to predict"),
-        ({"time": ["0001-01-01T00:00:00+14:00"]}, "outside the years"),
+        ({"time": ["0001-01-01T00:00:00+14:00"]}, "greater than 0001"),
         ({"time": ["2026-06-01T12:00:00"]}, "time.0: Input should have timezone"),
         ({"variable": ["mood"]}, "variable.0"),
         ({"value": [np.inf]}, "finite"),
