@@ -153,7 +153,7 @@ class FaustSubscription:
         if self._batch:
             self.check()
         else:
-            await self.commit()  # they were all repeats
+            self._acknowledge()  # any that were taken were repeats
         return self._batch
 
     def check(self) -> None:
@@ -175,6 +175,9 @@ class FaustSubscription:
         self._table.apply_changelog_batch([SimpleNamespace(message=entry) for entry in entries])  # type: ignore[misc]
 
     async def commit(self) -> None:
+        self._acknowledge()
+
+    def _acknowledge(self) -> None:
         for event in self._taken:
             event.ack()
         self._taken = []
