@@ -49,9 +49,13 @@ def compare(label: str, days: int, means: dict[str, int]) -> float:
 
 
 def ratios() -> dict[str, float]:
-    """A sonde's six variables every 15 minutes. A lone sensor, our least favourable block, is printed too."""
-    compare("a day of one sensor", 1, {"oxygen": 8})
-    return {"flags_vs_ioos_qc": min(compare("a day of a sonde", 1, SONDE), compare("a year of a sonde", 365, SONDE))}
+    """A sonde's six variables every 15 minutes, and a lone sensor. The least favourable block counts."""
+    blocks = (
+        ("a day of one sensor", 1, {"oxygen": 8}),
+        ("a day of a sonde", 1, SONDE),
+        ("a year of a sonde", 365, SONDE),
+    )
+    return {"flags_vs_ioos_qc": min(compare(*block) for block in blocks)}
 
 
 if __name__ == "__main__":

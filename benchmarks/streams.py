@@ -56,12 +56,12 @@ async def backfill(broker: Broker, label: str, start: Callable[[Rig], None], row
 
 async def backfill_vs_quix(broker: Broker) -> float:
     mine = await backfill(broker, f"ours, blocks of {BLOCK_ROWS}", ours, BLOCK_ROWS, 125)
-    return mine / await backfill(broker, "Quix, single rows", quix("rows"), 1, 3)
+    return mine / await backfill(broker, "Quix, single rows", quix("rows"), 1, 6)
 
 
 async def blocks_vs_quix(broker: Broker) -> float:
-    mine = await backfill(broker, "ours, blocks of 1000", ours, 1000, 75)
-    return mine / await backfill(broker, "Quix, blocks of 1000", quix("blocks"), 1000, 75)
+    mine = await backfill(broker, "ours, blocks of 1000", ours, 1000, 150)
+    return mine / await backfill(broker, "Quix, blocks of 1000", quix("blocks"), 1000, 150)
 
 
 async def live_vs_faust(broker: Broker) -> float:

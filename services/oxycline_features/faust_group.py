@@ -20,7 +20,7 @@ from mode.utils.queues import FlowControlEvent
 
 from oxycline.bus.base import BATCH_BYTES, Incoming, weight
 from oxycline.bus.kafka import KafkaTransport
-from oxycline.bus.kafka_client import client_options, consumer, reaching, text_key
+from oxycline.bus.kafka_client import FETCH_WAIT_MS, client_options, consumer, reaching, text_key
 from oxycline.bus.lease import lease
 from oxycline.bus.topics import MAX_MESSAGE_BYTES
 from oxycline.errors import Fenced
@@ -115,6 +115,11 @@ class FaustSubscription:
         async def collect(stream: Any) -> None:
             async for event in stream.noack().events():
                 await self._collect(event)
+
+        @app.on_partitions_assigned.connect
+        async def hasten(*_: object, **__: object) -> None:
+            # Faust fixes this at 1.5 s, with no setting.
+            app.consumer._thread._consumer._fetcher._fetch_max_wait_ms = FETCH_WAIT_MS  # type: ignore[attr-defined]
 
         app.finalize()
         # Starting returns only once the table is recovered, and the worker must answer probes and stop meanwhile.

@@ -9,7 +9,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.structs import RecordMetadata
 
 from oxycline.bus.base import Incoming, Outgoing
-from oxycline.bus.kafka_client import admin, client_options, consumer, incoming, reaching, stop
+from oxycline.bus.kafka_client import FETCH_WAIT_MS, admin, client_options, consumer, incoming, reaching, stop
 from oxycline.bus.kafka_group import GroupSubscription
 from oxycline.bus.kafka_topics import ensure_topics
 from oxycline.bus.lease import lease
@@ -105,6 +105,7 @@ class KafkaTransport:
             group_id=self.prefix + group,
             # Range assignment gives one worker the same partition of every topic, and so whole sites.
             partition_assignment_strategy=[RangePartitionAssignor],
+            fetch_max_wait_ms=FETCH_WAIT_MS,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(3000, session_ms // 4),
         )

@@ -13,6 +13,9 @@ from oxycline.bus.base import BATCH_BYTES, Incoming
 from oxycline.errors import Unavailable
 from oxycline.settings.transport import Kafka
 
+FETCH_WAIT_MS = 100
+"""A client has one fetch open to a broker. While that waits on idle partitions, so does the backlog of a busy one."""
+
 
 def client_options(kafka: Kafka) -> dict[str, Any]:
     return {

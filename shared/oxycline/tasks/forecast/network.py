@@ -7,6 +7,7 @@ forecast is a linear filter fitted in closed form, and the convolutions, BiLSTM 
 from collections.abc import Collection
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,7 +33,9 @@ class Reader(nn.Module):
 
     def forward(self, steps: Tensor) -> Tensor:
         steps = self.plain(steps) if self.lstm is None else self.lstm(steps)[0]
-        return steps[:, -1] if self.attention is None else (self.attention(steps).softmax(1) * steps).sum(1)
+        if self.attention is None:
+            return steps[:, -1]
+        return ((steps @ self.attention.weight.T).softmax(1) * steps).sum(1)  # a bias would cancel in the softmax
 
 
 class _Convolution(nn.Module):
@@ -40,11 +43,16 @@ class _Convolution(nn.Module):
 
     def __init__(self, channels: int, width: int, kernel: int, stride: int) -> None:
         super().__init__()
-        self.taps = [slice(tap, tap + 1 - kernel or None, stride) for tap in range(kernel)]
+        self.kernel, self.stride = kernel, stride
         self.linear = nn.Linear(kernel * channels, width)
 
     def forward(self, steps: Tensor) -> Tensor:
-        return self.linear(torch.cat([steps[:, tap] for tap in self.taps], -1)).relu()
+        # Fixed sizes and a flat product keep the graph short, which is what a single window's time depends on.
+        taps = np.lib.stride_tricks.sliding_window_view(np.arange(int(steps.shape[1])), self.kernel)[:: self.stride]
+        if self.kernel != self.stride:
+            steps = steps.index_select(1, torch.tensor(taps.ravel(), device=steps.device))
+        flat = self.linear(steps.reshape(-1, self.linear.in_features)).relu()
+        return flat.view(-1, len(taps), self.linear.out_features)
 
 
 class PicaNet(nn.Module):
