@@ -69,6 +69,8 @@ def _app(kafka: Kafka, name: str, partitions: int, folder: Path) -> faust.App:
         web_enabled=False,
     )
     app.flow_control = _Flow(loop=app.loop)
+    # A full queue already holds the fetcher back. Faust would also pause the partition, and then sleep for a second.
+    app.consumer.on_buffer_full = lambda tp: None  # type: ignore[method-assign]
     return app
 
 

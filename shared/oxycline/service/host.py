@@ -1,6 +1,7 @@
 """Run services in one process until SIGTERM."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
@@ -117,6 +118,9 @@ def start(config: Path) -> Runtime:
 async def serve(config: Path, factories: Sequence[Factory], port: int | None = None) -> None:
     runtime = start(config)
     async with hosting(runtime, factories, port) as url:
+        # A batch keeps thousands of small objects alive, which at the default has the collector walk them over and over.
+        gc.freeze()
+        gc.set_threshold(10_000)
         log.info("started", url=url)
         await runtime.stop.wait()
     log.info("stopped")
