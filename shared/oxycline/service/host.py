@@ -118,7 +118,7 @@ def start(config: Path) -> Runtime:
 async def serve(config: Path, factories: Sequence[Factory], port: int | None = None) -> None:
     runtime = start(config)
     async with hosting(runtime, factories, port) as url:
-        # A batch keeps thousands of small objects alive, which at the default has the collector walk them over and over.
+        # A batch keeps thousands of small objects alive, which the collector would otherwise walk over and over.
         gc.freeze()
         gc.set_threshold(10_000)
         log.info("started", url=url)
