@@ -33,9 +33,7 @@ class Reader(nn.Module):
 
     def forward(self, steps: Tensor) -> Tensor:
         steps = self.plain(steps) if self.lstm is None else self.lstm(steps)[0]
-        if self.attention is None:
-            return steps[:, -1]
-        return ((steps @ self.attention.weight.T).softmax(1) * steps).sum(1)  # a bias would cancel in the softmax
+        return steps[:, -1] if self.attention is None else (self.attention(steps).softmax(1) * steps).sum(1)
 
 
 class _Convolution(nn.Module):
