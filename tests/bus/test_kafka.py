@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -42,6 +43,7 @@ async def test_a_frozen_broker_is_unavailable_and_then_recovers(system, on_kafka
     bus = system.configure(**on_kafka).bus
     await bus.send([Outgoing("numbers", "a", b"1")])
     broker.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, broker.process.pid, os.WSTOPPED)  # until then, some of its threads may still answer
     try:
         with pytest.raises(Unavailable):
             await bus.send([Outgoing("numbers", "a", b"2")])
